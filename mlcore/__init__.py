@@ -1,0 +1,42 @@
+"""Fast classical machine learning with scikit-learn's interface."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+from mlcore import _kernels
+from mlcore._redirect import missing_attribute
+
+_SUBMODULES = [part.name for part in iter_modules(__path__) if not part.name.startswith("_")]
+__all__ = ["show_config", *_SUBMODULES]
+
+
+def show_config() -> None:
+    """Print the version, the CPU level in use, the thread count and the main dependencies."""
+    from importlib.metadata import version
+
+    from mlcore._core.threads import thread_count
+    from mlcore._kernels.common import cpu, parallel
+
+    threads = f"{thread_count(None)} (OpenMP)" if parallel.has_openmp else "1 (no OpenMP: serial)"
+    facts = {
+        "mlcore": version("mlcore"),
+        "CPU level": f"{_kernels.level} (available: {', '.join(_kernels.available_levels())})",
+        "threads": threads,
+        "compiler": cpu.compiler,
+        **{name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
+    }
+    for name, fact in facts.items():
+        print(f"{name:>12}: {fact}")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    return missing_attribute(__name__)(name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

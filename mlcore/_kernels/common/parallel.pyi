@@ -1,0 +1,3 @@
+has_openmp: bool
+
+def max_threads() -> int: ...

@@ -1,0 +1,56 @@
+"""The input gate's pass over an array: look for NaN and infinity, and copy on the way."""
+from cython cimport floating
+from libc.string cimport memcpy
+
+from .matrix cimport Matrix, matrix_of
+from .parallel cimport Job, ceil_div, threads_worth
+from .simd cimport VECTOR_BYTES, load, splat, vec, vsum
+
+cdef enum:
+    TASK_BYTES = 1 << 21   # one huge page, so that two threads never wait on the same fault
+    PIECE_BYTES = 1 << 14  # copied, then checked while it is still in the first cache
+
+
+cdef bint is_finite(const floating* x, Py_ssize_t n) noexcept nogil:
+    """x - x is 0 for a finite x and NaN otherwise, and NaN survives a sum."""
+    cdef Py_ssize_t i = 0, step = VECTOR_BYTES // sizeof(floating)
+    cdef vec[floating] even = splat(<floating>0), odd = even
+    while i + 2 * step <= n:
+        even = even + (load(x + i) - load(x + i))
+        odd = odd + (load(x + i + step) - load(x + i + step))
+        i += 2 * step
+    cdef floating total = vsum(even + odd)
+    for i in range(i, n):
+        total += x[i] - x[i]
+    return total == 0
+
+
+cdef class FiniteCheck(Job):
+    cdef const char* source
+    cdef char* copy
+    cdef Py_ssize_t n_bytes
+    cdef bint single, finite
+
+    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
+        cdef Py_ssize_t size, at = task * TASK_BYTES, stop = min(self.n_bytes, at + TASK_BYTES)
+        while at < stop:
+            size = min(<Py_ssize_t>PIECE_BYTES, stop - at)
+            if self.copy:
+                memcpy(self.copy + at, self.source + at, size)
+            if not (is_finite(<const float*>(self.source + at), size // 4) if self.single
+                    else is_finite(<const double*>(self.source + at), size // 8)):
+                self.finite = False
+            at += size
+        return 0
+
+
+def all_finite(values, int n_threads=1, copy_to=None):
+    """Say whether a contiguous float32 or float64 array is finite; also fill `copy_to` if given."""
+    cdef Matrix source = matrix_of(values)
+    cdef FiniteCheck job = FiniteCheck.__new__(FiniteCheck)
+    job.source, job.single, job.finite = <const char*>source.data, source.single, True
+    job.n_bytes = source.n_rows * source.n_columns * (4 if source.single else 8)
+    if copy_to is not None:
+        job.copy = <char*>matrix_of(copy_to).data
+    job.launch(ceil_div(job.n_bytes, TASK_BYTES), threads_worth(job.n_bytes / 16, n_threads))
+    return job.finite

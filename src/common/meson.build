@@ -1,0 +1,2 @@
+once += ['common/cpu', 'common/parallel']
+per_level += ['common/arrays']

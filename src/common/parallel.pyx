@@ -1,0 +1,72 @@
+"""The one parallel loop: independent tasks, shared among threads, that Ctrl-C can stop."""
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+
+cdef extern from *:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define HAS_OPENMP 1
+    #else
+    #define HAS_OPENMP 0
+    #define omp_get_max_threads() 1
+    #endif
+    """
+    bint HAS_OPENMP
+    int omp_get_max_threads()
+
+# Looking for a signal takes the GIL, which can mean waiting for another Python thread.
+cdef double SECONDS_BETWEEN_POLLS = 0.1
+
+has_openmp = HAS_OPENMP
+
+
+def max_threads():
+    """Return OpenMP's limit, which OMP_NUM_THREADS and threadpoolctl set."""
+    return omp_get_max_threads()
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef int raise_pending_signal() except -1 with gil:
+    return PyErr_CheckSignals()
+
+
+cdef inline int poll(double* last) except -1 nogil:
+    if now() - last[0] > SECONDS_BETWEEN_POLLS:
+        raise_pending_signal()
+        last[0] = now()
+    return 0
+
+
+cdef class Job:
+    """Work that is cut into tasks. A subclass holds the arrays and overrides `run`.
+
+    Signals are seen between tasks, so a task should take well under a second. Results repeat at
+    any thread count if a task's output depends on `task` alone; `thread` is for scratch space.
+    """
+
+    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int launch(self, Py_ssize_t n_tasks, int n_threads) except -1:
+        """Run every task, without the GIL. The first exception stops the rest and is raised."""
+        cdef Py_ssize_t task
+        cdef double last_poll = now()
+        if n_threads == 1 or n_tasks <= 1:
+            with nogil:
+                for task in range(n_tasks):
+                    self.run(task, 0)
+                    poll(&last_poll)
+        else:
+            for task in prange(n_tasks, nogil=True, schedule="dynamic", num_threads=n_threads):
+                self.run(task, threadid())
+                if threadid() == 0:
+                    poll(&last_poll)
+        return 0

@@ -1,0 +1,55 @@
+"""One vector register of float, double or int. Loads and stores need no alignment.
+
+In a fused function leave the template argument to be deduced, as in `splat(<floating>0)`:
+Cython cannot specialise `splat[floating](0)`.
+"""
+from libc.stdint cimport int8_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR_BYTES
+        LANES          # floats in a vector
+        TILE_VECS      # vectors across a register tile
+        FAST_BYTE_DOT  # whether byte_dot is an instruction, not an emulation
+        SUMS_PER_LANE  # 2 where byte_dot keeps two wrapping 16-bit sums in a lane, else 1
+
+    int lowest_bit "__builtin_ctz"(unsigned)
+    void prefetch "__builtin_prefetch"(const void*)
+
+
+cdef extern from "simd.h" namespace "simd" nogil:
+    cdef cppclass vec[T]:
+        vec[T] operator+(vec[T])
+        vec[T] operator-(vec[T])
+        vec[T] operator*(vec[T])
+        vec[T] operator/(vec[T])
+        T operator[](int)
+
+    vec[T] splat[T](T)
+    vec[T] load[T](const T*)
+    void store[T](T*, vec[T])
+    vec[double] load_doubles[T](const T*)
+    vec[float] load_bytes(const int8_t*)
+    vec[float] to_floats(vec[int])
+
+    # vmin and vmax return the second argument if either is NaN.
+    vec[T] vmin[T](vec[T], vec[T])
+    vec[T] vmax[T](vec[T], vec[T])
+    vec[T] vabs[T](vec[T])
+    vec[T] vsqrt[T](vec[T])
+    T vsum[T](vec[T])
+    vec[T] where_less[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
+    vec[T] ones_where_unequal[T](vec[T], vec[T])
+    # Bit i is set unless a[i] > b[i], so NaN sets it.
+    unsigned not_above[T](vec[T] a, vec[T] b)
+
+    # These act on the lanes' bit patterns.
+    vec[T] shift_left[T](vec[T], int)
+    vec[T] shift_right[T](vec[T], int)
+    vec[T] merge_bits[T](vec[T], vec[T])
+
+    # Per lane, adds four unsigned bytes times four signed bytes. Where SUMS_PER_LANE is 2, bytes
+    # 0-1 and 2-3 go to separate sums, and the unsigned bytes must be below 128.
+    vec[int] byte_dot(vec[int] sums, vec[int] unsigned_bytes, vec[int] signed_bytes)
+    vec[int] byte_dot_total(vec[int] sums)
