@@ -23,13 +23,18 @@ _SERIAL_VALUES = 100_000
 
 
 def check_training(
-    estimator: Any, X: MatrixLike, *, sparse: bool = True, copy: bool = False
+    estimator: Any,
+    X: MatrixLike,
+    *,
+    sparse: bool = True,
+    copy: bool = False,
+    finite: bool | str = True,
 ) -> Matrix:
     """Check the X of ``fit``, and set ``n_features_in_`` and ``feature_names_in_``.
 
     With ``copy`` the result shares no memory with X, so the model may keep it.
     """
-    matrix = check_matrix(X, sparse=sparse, copy=copy, estimator=estimator)
+    matrix = check_matrix(X, sparse=sparse, copy=copy, finite=finite, estimator=estimator)
     if type(X) is np.ndarray:
         estimator.n_features_in_ = matrix.shape[1]
         vars(estimator).pop("feature_names_in_", None)
@@ -38,7 +43,9 @@ def check_training(
     return matrix
 
 
-def check_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
+def check_query(
+    estimator: Any, X: MatrixLike, *, sparse: bool = True, finite: bool | str = True
+) -> Matrix:
     """Check that the estimator is fitted, and that X has the columns that it was fitted on."""
     state = estimator.__dict__
     if "n_features_in_" not in state:
@@ -52,7 +59,7 @@ def check_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix
         # A wrong column name explains more than the NaN that reindexing by it leaves.
         validate_data(estimator, X, reset=False, skip_check_array=True)
         same_names = True
-    matrix = check_matrix(X, sparse=sparse, estimator=estimator)
+    matrix = check_matrix(X, sparse=sparse, finite=finite, estimator=estimator)
     if not same_names or matrix.shape[1] != state["n_features_in_"]:
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return matrix
@@ -71,9 +78,9 @@ def check_matrix(
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
         if X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf":
             X = _canonical_csr(X, copy, name)
-            if all_finite(X.data):
+            if not finite or all_finite(X.data):
                 return X
-    elif (matrix := _plain_array(X, copy)) is not None:
+    elif (matrix := _plain_array(X, copy, bool(finite))) is not None:
         return matrix
     checked = check_array(
         X,
@@ -90,8 +97,8 @@ def _precision(dtype: np.dtype) -> np.dtype:
     return _FLOAT32 if dtype.char == "f" else _FLOAT64
 
 
-def _plain_array(X: Any, copy: bool) -> np.ndarray | None:
-    """Convert a table of finite real numbers; return None if anything needs a closer look."""
+def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
+    """Convert a table of real numbers; return None if anything needs a closer look."""
     if type(X) is not np.ndarray:
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             raise ValueError("The input has masked values. Fill them, or drop their rows.")
@@ -106,6 +113,8 @@ def _plain_array(X: Any, copy: bool) -> np.ndarray | None:
         return None
     if not ((dtype is _FLOAT64 or dtype is _FLOAT32) and flags.c_contiguous and flags.aligned):
         X, copy = _converted(X), False
+    if not finite:
+        return X.copy() if copy else X
     n_threads = 1 if X.size < _SERIAL_VALUES else thread_count(None)
     if not copy:
         return X if all_finite(X, n_threads) else None
@@ -139,7 +148,9 @@ def _canonical_csr(X: Sparse, copy: bool, name: str) -> Sparse:
         (X.indices[:size], np.int32),
         (X.indptr, np.int32),
     )
-    arrays = tuple(np.require(np.array(part, kind, copy=keep), None, "CA") for part, kind in parts)
+    arrays = tuple(
+        np.require(np.array(part, kind, copy=keep), None, ["C", "A"]) for part, kind in parts
+    )
     canonical = sp.csr_array(arrays, shape=X.shape)
     canonical.sum_duplicates()
     return canonical
