@@ -50,7 +50,7 @@ foreach kernel : once + per_level
   source = custom_target(
     input: kernel + '.pyx', output: stem + '.cpp', depfile: stem + '.cpp.dep',
     command: [
-      cython, '-3', '--cplus', '--depfile', '--fast-fail', '-X', directives, '-I', package / '..',
+      cython, '-3', '--cplus', '--depfile', '-X', directives, '-I', package / '..',
       '--shared=mlcore._kernels._cyutility',
       '--module-name=mlcore._kernels.' + kernel.replace('/', '.'), '@INPUT@', '-o', '@OUTPUT@',
     ],

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.typing import MatrixLike
@@ -44,6 +44,8 @@ def check_labels(
     if y.dtype.kind == "O" and len({isinstance(label, str) for label in y.flat}) > 1:
         odd = next(label for label in y.flat if not isinstance(label, str))
         raise ValueError(f"y mixes strings with {odd!r}. Give every row a label of one type.")
+    if y.dtype.kind == "f":
+        assert_all_finite(y, input_name="y")
     if y.dtype.kind not in "biuU":
         check_classification_targets(y)
     return y

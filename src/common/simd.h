@@ -27,6 +27,9 @@ template <class T> using vec = typename sized<T, VECTOR_BYTES>::type;
 template <class T> using bits = vec<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 template <class T> constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
 
+template <class T> inline T* aligned(T* p) {
+    return (T*)(((uintptr_t)p + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES);
+}
 template <class T> inline vec<T> splat(T x) { return x - vec<T>{}; }
 template <class T> inline vec<T> load(const T* p) { vec<T> v; memcpy(&v, p, sizeof v); return v; }
 template <class T> inline void store(T* p, vec<T> v) { memcpy(p, &v, sizeof v); }
@@ -63,6 +66,15 @@ template <class T> inline T vsum(vec<T> a) {
     else return (part[0][0] + part[0][2]) + (part[0][1] + part[0][3]);
 }
 
+template <class T> inline T vlargest(vec<T> a) {
+    typename sized<T, 16>::type part[VECTOR_BYTES / 16];
+    memcpy(part, &a, sizeof a);
+    for (int i = 1; i < VECTOR_BYTES / 16; i++) part[0] = part[i] > part[0] ? part[i] : part[0];
+    T largest = part[0][0];
+    for (unsigned i = 1; i < 16 / sizeof(T); i++) largest = part[0][i] > largest ? part[0][i] : largest;
+    return largest;
+}
+
 template <class T> inline unsigned not_above(vec<T> a, vec<T> b) {
 #if defined(__AVX512VNNI__)
     if constexpr (sizeof(T) == 4) return _mm512_cmp_ps_mask(a, b, _CMP_NGT_UQ);
@@ -91,6 +103,17 @@ template <class T> inline vec<double> load_doubles(const T* p) {
     return __builtin_convertvector(v, vec<double>);
 }
 
+template <class T> inline vec<double> load_first_doubles(const T* p, int n) {
+#if defined(__AVX512VNNI__)
+    if constexpr (sizeof(T) == 4) return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((1 << n) - 1, p));
+    else return _mm512_maskz_loadu_pd((1 << n) - 1, p);
+#else
+    vec<double> v = {};
+    for (int i = 0; i < lanes<double>(); i++) v[i] = i < n ? p[i] : 0;
+    return v;
+#endif
+}
+
 inline vec<float> to_floats(vec<int> a) { return __builtin_convertvector(a, vec<float>); }
 
 inline vec<float> load_bytes(const int8_t* p) {
@@ -100,6 +123,18 @@ inline vec<float> load_bytes(const int8_t* p) {
     return to_floats((vec<int>)X86(cvtepi8_epi32)(bytes));
 #else
     return to_floats(vec<int>{p[0], p[1], p[2], p[3]});
+#endif
+}
+
+inline void store_bytes(int8_t* p, vec<float> a) {
+    vec<int> whole = __builtin_convertvector(a, vec<int>);
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+    __m256i v = (__m256i)whole;
+    __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+    _mm_storel_epi64((__m128i*)p, _mm_packs_epi16(shorts, shorts));
+#else
+    auto bytes = __builtin_convertvector(whole, sized<int8_t, LANES>::type);
+    memcpy(p, &bytes, LANES);
 #endif
 }
 

@@ -26,11 +26,14 @@ cdef extern from "simd.h" namespace "simd" nogil:
         vec[T] operator/(vec[T])
         T operator[](int)
 
+    T* aligned[T](T*)  # the next address at which no vector straddles two cache lines
     vec[T] splat[T](T)
     vec[T] load[T](const T*)
     void store[T](T*, vec[T])
     vec[double] load_doubles[T](const T*)
+    vec[double] load_first_doubles[T](const T*, int n)  # the other lanes are 0
     vec[float] load_bytes(const int8_t*)
+    void store_bytes(int8_t*, vec[float] whole_numbers)
     vec[float] to_floats(vec[int])
 
     # vmin and vmax return the second argument if either is NaN.
@@ -39,6 +42,7 @@ cdef extern from "simd.h" namespace "simd" nogil:
     vec[T] vabs[T](vec[T])
     vec[T] vsqrt[T](vec[T])
     T vsum[T](vec[T])
+    T vlargest[T](vec[T])
     vec[T] where_less[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
     vec[T] ones_where_unequal[T](vec[T], vec[T])
     # Bit i is set unless a[i] > b[i], so NaN sets it.

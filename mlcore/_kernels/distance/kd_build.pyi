@@ -1,0 +1,3 @@
+from mlcore._kernels.distance.kd_tree import KDTree
+
+def grow(tree: KDTree, n_threads: int) -> KDTree: ...

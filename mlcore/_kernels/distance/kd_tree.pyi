@@ -1,0 +1,4 @@
+from mlcore._kernels.distance.scan import FramedIndex
+
+class KDTree(FramedIndex):
+    def full_cycles(self) -> float: ...

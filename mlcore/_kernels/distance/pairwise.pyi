@@ -1,0 +1,19 @@
+from typing import TypeAlias
+
+import numpy as np
+
+#: metric, p, curve, gamma, coef0, degree, ceiling
+Formula: TypeAlias = tuple[str, float, str, float, float, int, float]
+
+def fill_by_tiles(
+    formula: Formula, A: np.ndarray, B: np.ndarray, out: np.ndarray, n_threads: int
+) -> None: ...
+def finish_products(
+    formula: Formula,
+    A: np.ndarray,
+    B: np.ndarray,
+    out: np.ndarray,
+    n_threads: int,
+    A_squares: np.ndarray | None = None,
+    B_squares: np.ndarray | None = None,
+) -> None: ...
