@@ -1,7 +1,7 @@
 project('mlcore', 'c', 'cpp', 'cython',
   version: '0.1.0',
   meson_version: '>=1.4',
-  default_options: ['buildtype=release', 'cpp_std=c++17'],
+  default_options: ['buildtype=release', 'cpp_std=c++17', 'warning_level=0'],
 )
 py = import('python').find_installation(pure: false)
 

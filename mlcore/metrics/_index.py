@@ -18,6 +18,7 @@ from mlcore._kernels.distance.kd_tree import KDTree
 from mlcore._kernels.distance.scan import Tiles
 from mlcore._kernels.distance.search import Index
 from mlcore._kernels.distance.sparse import SparseIndex
+from mlcore.metrics._matrices import MAX_TILE_COLUMNS
 from mlcore.metrics._metric import Metric
 
 ALGORITHM = one_of("auto", "brute", "kd_tree", "ball_tree", "screen", "tiles")
@@ -76,7 +77,8 @@ class Indexer:
         self.arguments = (rows, metric.name, metric.p)
         dense = isinstance(rows, np.ndarray)
         is_norm = metric.name not in ("hamming", "precomputed") and metric.p >= 1
-        frame = _frame_of(rows, metric, n_threads) if dense and is_norm else None
+        framed = dense and is_norm and rows.shape[1] <= MAX_TILE_COLUMNS
+        frame = _frame_of(rows, metric, n_threads) if framed else None
         self.index: Index
         if frame is not None:
             self.frame = frame
@@ -99,8 +101,7 @@ class Indexer:
     def _screens(self) -> bool:
         width = self.rows.shape[1]
         pays = screen.is_fast and width >= _SCREEN_COLUMNS and self.algorithm != "tiles"
-        can = self.metric.name in _SQUARES and width <= screen.MAX_COLUMNS
-        return can and (pays or self.algorithm == "screen")
+        return self.metric.name in _SQUARES and (pays or self.algorithm == "screen")
 
     def _scan(self, n_threads: int) -> Index:
         if self._screens():

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from mlcore._core.memory import empty_result
 from mlcore._core.typing import Matrix
 from mlcore._kernels.distance.exact import row_lengths
-from mlcore._kernels.distance.pairwise import fill_by_tiles, finish_products
+from mlcore._kernels.distance.pairwise import fill_by_tiles, finish
 from mlcore._kernels.distance.sparse import fill_sparse
 from mlcore.metrics._metric import Metric
 
@@ -17,6 +17,10 @@ from mlcore.metrics._metric import Metric
 _BLAS_COLUMNS = 128
 # With fewer rows on one side, centring the other costs more than BLAS saves.
 _BLAS_ROWS = 64
+# With fewer, measuring pair by pair is quicker than packing panels.
+_TILE_ROWS = 3
+# Beyond, float32 sums lose too many digits, and the 8-bit screen's could overflow.
+MAX_TILE_COLUMNS = 60_000
 
 
 class Formula(NamedTuple):
@@ -38,14 +42,18 @@ class Formula(NamedTuple):
 def evaluate(formula: Formula, A: Matrix, B: Matrix, n_threads: int) -> np.ndarray:
     """Return the formula for every pair of rows. A and B have one dtype, and one kind."""
     out = empty_result((A.shape[0], B.shape[0]), A.dtype)
+    few = min(out.shape) < _TILE_ROWS
     if not isinstance(A, np.ndarray):
         fill_sparse(formula, A, B, out, n_threads)
-    elif formula.metric == "product" and (A.shape[1] >= _BLAS_COLUMNS or min(out.shape) < 4):
+    elif formula.metric == "product" and (A.shape[1] >= _BLAS_COLUMNS or few):
         np.matmul(A, B.T, out=out)
         if formula != Formula("product"):
-            finish_products(formula, A, B, out, n_threads)
+            finish(formula, A, B, out, n_threads)
     elif _suits_expansion(formula, A, out):
         _fill_by_expansion(formula, A, B, out, n_threads)
+    elif few or A.shape[1] > MAX_TILE_COLUMNS:
+        out.fill(np.nan)
+        finish(formula, A, B, out, n_threads)
     else:
         fill_by_tiles(formula, A, B, out, n_threads)
     return out
@@ -66,7 +74,7 @@ def _fill_by_expansion(
     centred_B = centred_A if B is A else B - centre
     A_squares, B_squares = (np.einsum("ij,ij->i", M, M) for M in (centred_A, centred_B))
     np.matmul(centred_A, centred_B.T, out=out)
-    finish_products(formula, A, B, out, n_threads, A_squares, np.append(B_squares, np.ones(8)))
+    finish(formula, A, B, out, n_threads, A_squares, np.append(B_squares, np.ones(8)))
 
 
 def directions(rows: Matrix, n_threads: int) -> tuple[Matrix, np.ndarray]:
@@ -96,10 +104,10 @@ def _cosine_distances(A: Matrix, B: Matrix, n_threads: int) -> np.ndarray:
 
 
 def call_on_pairs(
-    function: Callable[[Any, Any], float], A: Matrix, B: Matrix, dtype: Any
+    function: Callable[[Any, Any], float], A: Matrix, B: Matrix, dtype: Any = None
 ) -> np.ndarray:
     """Return ``function`` of every pair of rows; of a symmetric matrix, half is computed."""
-    out = empty_result((A.shape[0], B.shape[0]), dtype)
+    out = empty_result((A.shape[0], B.shape[0]), dtype or (A.dtype if A.dtype == "f4" else float))
     rows_A, rows_B = (
         [M[[i]] for i in range(M.shape[0])] if sp.issparse(M) else list(M) for M in (A, B)
     )

@@ -56,7 +56,9 @@ class NeighborSearch:
         own = queries is None
         asked = self.rows if queries is None else queries
         if self._is_graph(asked):
-            return _first_of_graph(_graph_within(asked, own, np.inf, True), k, dtype)
+            return _first_of_graph(
+                _graph_within(asked, own, np.full(asked.shape[0], np.inf), True), k, dtype
+            )
         shape = (asked.shape[0], k)
         if 16 * shape[0] * k > memory_limit():
             require_memory(16 * shape[0] * k, f"{k} neighbours of each query", "Ask in batches.")
@@ -66,21 +68,21 @@ class NeighborSearch:
         return distances, neighbors
 
     def within(
-        self, queries: Matrix | None, radius: float, by_distance: bool, n_threads: int
+        self, queries: Matrix | None, radii: np.ndarray, by_distance: bool, n_threads: int
     ) -> Found:
-        """Return the rows at most ``radius`` away, in order of distance or else of number."""
+        """Return the rows within each query's radius, in order of distance or else of number."""
         own = queries is None
         asked = self.rows if queries is None else queries
         if self._is_graph(asked):
-            return _graph_within(asked, own, radius, by_distance)
-        self._refuse_too_many(asked, own, radius, n_threads)
-        return self._within(asked, own, radius, by_distance, n_threads)
+            return _graph_within(asked, own, radii, by_distance)
+        self._refuse_too_many(asked, own, radii, n_threads)
+        return self._within(asked, own, radii, by_distance, n_threads)
 
     def _within(
-        self, asked: Matrix, own: bool, radius: float, by_distance: bool, n_threads: int
+        self, asked: Matrix, own: bool, radii: np.ndarray, by_distance: bool, n_threads: int
     ) -> Found:
         parts = [
-            index.within(part, at if own else -1, n_threads, radius, by_distance)
+            index.within(part, at if own else -1, n_threads, radii[at:], by_distance)
             for at, index, part in self._parts(asked, own, 1, n_threads)
         ]
         if len(parts) == 1:
@@ -89,17 +91,16 @@ class NeighborSearch:
         counts = np.concatenate([[0], *map(np.diff, starts)])
         return Found(np.concatenate(distances), np.concatenate(neighbors), counts.cumsum())
 
-    def _refuse_too_many(self, asked: Matrix, own: bool, radius: float, n_threads: int) -> None:
+    def _refuse_too_many(self, asked: Matrix, own: bool, radii: np.ndarray, n_threads: int) -> None:
         n_queries = asked.shape[0]
         if n_queries * self.rows.shape[0] * _BYTES_PER_FOUND > memory_limit():
-            sample = spaced(asked, _SIZE_PROBES)
-            n_found = sum(
-                len(self._within(sample[[i]], own, radius, False, n_threads).neighbors)
-                for i in range(sample.shape[0])
-            )
+            counts = [
+                self._within(asked[[i]], own, radii[[i]], False, n_threads).starts[-1]
+                for i in spaced(np.arange(n_queries), _SIZE_PROBES)
+            ]
             require_memory(
-                n_found / sample.shape[0] * n_queries * _BYTES_PER_FOUND,
-                f"The rows within radius {radius:g} of {n_queries:,} queries",
+                float(np.mean(counts)) * n_queries * _BYTES_PER_FOUND,
+                f"The rows within the radius of {n_queries:,} queries",
                 "Use a smaller radius, or ask in batches.",
             )
 
@@ -128,11 +129,11 @@ class NeighborSearch:
             yield at, self.indexer.index_for(part, k, n_threads), part
 
 
-def _graph_within(graph: Sparse, own: bool, radius: float, by_distance: bool) -> Found:
+def _graph_within(graph: Sparse, own: bool, radii: np.ndarray, by_distance: bool) -> Found:
     """Search a sparse matrix of distances, in which only stored entries can be neighbours."""
     queries = np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))
     distances = graph.data.astype(np.float64)
-    kept = np.flatnonzero((distances <= radius) & ~(own & (graph.indices == queries)))
+    kept = np.flatnonzero((distances <= radii[queries]) & ~(own & (graph.indices == queries)))
     if by_distance:
         kept = kept[np.lexsort((distances[kept], queries[kept]))]
     starts = np.searchsorted(queries[kept], np.arange(graph.shape[0] + 1))

@@ -68,7 +68,7 @@ class NeighborsBase(Estimator):
         self.effective_metric_params_ = parameters = dict(self.metric_params or {})
         if self.metric not in ("minkowski", "p"):
             return
-        if "p" in parameters and self.p not in (None, 2, parameters["p"]):
+        if "p" in parameters and self.p not in (None, parameters["p"]):
             warnings.warn(
                 f"Parameter p is found in metric_params, so p={self.p} is not used.",
                 SyntaxWarning,

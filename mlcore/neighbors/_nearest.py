@@ -8,13 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from mlcore._core.estimator import atomic_fit
-from mlcore._core.parameters import BOOLEAN, NONE, number, one_of
+from mlcore._core.parameters import BOOLEAN, NONE, InvalidParameterError, number, one_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike, Sparse
 from mlcore.metrics._search import Found
 from mlcore.neighbors._base import MODE, NeighborsBase
 
-_RADIUS = number(0, math.inf, "[]")
 _INCLUDE_SELF = BOOLEAN | one_of("auto")
 
 
@@ -59,7 +58,7 @@ class NearestNeighbors(NeighborsBase):
     (array([[0., 5.]]), array([[2, 1]]))
     """
 
-    _rules = NeighborsBase._rules | {"radius": _RADIUS | NONE}
+    _rules = NeighborsBase._rules | {"radius": number(0, math.inf, "[]") | NONE}
 
     def __init__(
         self,
@@ -90,13 +89,9 @@ class NearestNeighbors(NeighborsBase):
 
     def _within(self, X: MatrixLike | None, radius: Any, by_distance: bool) -> Found:
         queries, dtype = self._check_queries(X)
-        radius = self.radius if radius is None else radius
-        _RADIUS.check(type(self).__name__, "radius", radius)
-        reach = float(radius)
-        if isinstance(radius, np.float32) and 0 < radius < np.finfo(np.float32).max:
-            # A distance that was reported as this float32 may be up to half a step greater.
-            reach += float(np.spacing(radius)) / 2
-        found = self._search.within(queries, reach, by_distance, thread_count(self.n_jobs))
+        n_queries = self.n_samples_fit_ if queries is None else queries.shape[0]
+        radii = _radii(self.radius if radius is None else radius, n_queries)
+        found = self._search.within(queries, radii, by_distance, thread_count(self.n_jobs))
         return found._replace(distances=found.distances.astype(dtype, copy=False))
 
     def radius_neighbors(
@@ -109,8 +104,8 @@ class NearestNeighbors(NeighborsBase):
         """Return the distances and numbers of the training rows at most ``radius`` from each query.
 
         Each is an object array that holds one array per query, in order of row number or, with
-        ``sort_results``, nearest first. Without X the queries are the training rows, and none is
-        its own neighbour.
+        ``sort_results``, nearest first. ``radius`` may also hold one number for each query.
+        Without X the queries are the training rows, and none is its own neighbour.
         """
         found = self._within(X, radius, sort_results)
         neighbors = _by_query(found.neighbors, found.starts)
@@ -128,6 +123,23 @@ class NearestNeighbors(NeighborsBase):
         """Return ``radius_neighbors`` as a CSR matrix of ones or, by ``mode``, of distances."""
         MODE.check("radius_neighbors_graph", "mode", mode)
         return self._graph(self._within(X, radius, sort_results), mode)
+
+
+def _radii(radius: Any, n_queries: int) -> np.ndarray:
+    given = np.asarray(radius)
+    if (
+        given.dtype.kind not in "iuf"
+        or given.shape not in ((), (n_queries,))
+        or not given.min() >= 0
+    ):
+        raise InvalidParameterError(
+            f"The 'radius' parameter cannot be {radius!r}: use a number >= 0, or one for each of "
+            f"the {n_queries} queries."
+        )
+    radii = np.full(n_queries, given, np.float64)
+    if given.dtype == np.float32:  # a distance reported as this may be up to half a step greater
+        radii += np.spacing(np.minimum(given, 1e38)).astype(np.float64) / 2
+    return radii
 
 
 def _by_query(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

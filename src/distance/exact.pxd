@@ -22,7 +22,7 @@ cdef inline Rows rows_of(object matrix) except *:
     return rows
 
 
-cdef double distance(
+cdef double exact_distance(
     const Metric* metric, const Rows* A, Py_ssize_t i, const Rows* B, Py_ssize_t j
 ) except? -1 nogil
 cdef double row_length(const Rows* rows, Py_ssize_t i) noexcept nogil

@@ -91,7 +91,9 @@ cdef double length_in_units(const floating* a, Py_ssize_t n, double unit) noexce
     return sqrt(total)
 
 
-cdef double cosine_by_chord(const floating* a, const other_floating* b, Py_ssize_t n) noexcept nogil:
+cdef double cosine_by_chord(
+    const floating* a, const other_floating* b, Py_ssize_t n
+) noexcept nogil:
     """Half the squared distance between the directions, which is exactly 0 for parallel rows."""
     cdef double a_unit = largest_magnitude(a, n), b_unit = largest_magnitude(b, n), gap, total = 0
     cdef Py_ssize_t j
@@ -155,7 +157,7 @@ cdef double between_sparse(
     return between(metric, <double*>values.data(), <double*>values.data() + room, n)
 
 
-cdef double distance(
+cdef double exact_distance(
     const Metric* metric, const Rows* A, Py_ssize_t i, const Rows* B, Py_ssize_t j
 ) except? -1 nogil:
     """Return the distance from row i of A to row j of B, which are both dense or both sparse."""

@@ -42,6 +42,12 @@ cdef inline void place(
             z[j * stride] = <float>((<const double*>x)[j] * scale - centre[j])
 
 
+cdef inline void place_row(
+    const Frame* frame, const Matrix* rows, Py_ssize_t row, float* z, Py_ssize_t stride
+) noexcept nogil:
+    place(frame, rows, row, scale_of(frame, row), z, stride)
+
+
 cdef inline double place_query(
     const Frame* frame, const Rows* queries, Py_ssize_t query, float* z
 ) noexcept nogil:

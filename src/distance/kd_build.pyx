@@ -14,9 +14,9 @@ from libcpp.vector cimport vector
 from ..common.matrix cimport Matrix, row_of, value_at
 from ..common.parallel cimport Job, round_up, threads_worth
 from ..common.simd cimport (
-    LANES, load, prefetch, splat, store_bytes, vabs, vec, vlargest, vmax, vmin, vsum, where_less,
+    LANES, load, splat, store_bytes, vabs, vec, vlargest, vmax, vsum, where_less,
 )
-from .frame cimport Frame, place, rounded, scale_of
+from .frame cimport Frame, place_row, rounded, scale_of
 from .kd_tree cimport MIN_LEAF, KDTree, Leaf, Node, codes_of, leaf_at, rows_in
 from .metric cimport CHEBYSHEV, COSINE
 
@@ -83,7 +83,8 @@ cdef bint split(Builder job, Span span, float* scratch, Span* halves) noexcept n
     span.link[0] = middle // MIN_LEAF
     job.tree.nodes[span.link[0]] = node
     for side in range(2):
-        halves[side].start, halves[side].stop = middle if side else span.start, span.stop if side else middle
+        halves[side].start = middle if side else span.start
+        halves[side].stop = span.stop if side else middle
         halves[side].depth = span.depth + 1
         halves[side].link = job.tree.nodes[span.link[0]].children + side
     return True
@@ -91,18 +92,18 @@ cdef bint split(Builder job, Span span, float* scratch, Span* halves) noexcept n
 
 cdef int widest_column(Builder job, const int* order, Py_ssize_t n, float* scratch) noexcept nogil:
     """Return the column that varies most in a sample, or -1 if all the rows are equal."""
-    cdef Py_ssize_t i, j, d = job.rows.n_columns, n_samples = 8 if n < 128 else 16 if n < 2048 else 64
+    cdef Py_ssize_t i, j, d = job.rows.n_columns
+    cdef Py_ssize_t n_samples = 8 if n < 128 else 16 if n < 2048 else 64
     cdef float* first = scratch
     cdef float* z = first + d
     cdef float* sums = z + d
     cdef float* squares = sums + d
     cdef float spread, widest = 0
-    cdef int row, column = -1
+    cdef int column = -1
     memset(sums, 0, 2 * d * sizeof(float))
-    place(job.frame, job.rows, order[0], scale_of(job.frame, order[0]), first, 1)
+    place_row(job.frame, job.rows, order[0], first, 1)
     for i in range(1, n_samples):
-        row = order[i * (n // n_samples)]
-        place(job.frame, job.rows, row, scale_of(job.frame, row), z, 1)
+        place_row(job.frame, job.rows, order[i * (n // n_samples)], z, 1)
         for j in range(d):
             sums[j] += z[j] - first[j]
             squares[j] += (z[j] - first[j]) * (z[j] - first[j])
@@ -131,7 +132,8 @@ cdef void gather(
     cdef Matrix rows = job.rows[0]
     cdef double centre = frame.centre[column]
     for i in range(n):
-        values[i] = <float>(value_at(&rows, order[i] * d + column) * scale_of(&frame, order[i]) - centre)
+        values[i] = <float>(
+            value_at(&rows, order[i] * d + column) * scale_of(&frame, order[i]) - centre)
 
 
 cdef float split_at_mean(
@@ -188,9 +190,8 @@ cdef void partition(
 cdef Leaf* begin_leaf(Builder job, Span span) noexcept nogil:
     """Link a leaf whose origin is its first row."""
     cdef Leaf* leaf = leaf_at(job.tree, span.start)
-    cdef int row = job.order[span.start]
     span.link[0], leaf.count = ~span.start, span.stop - span.start
-    place(job.frame, job.rows, row, scale_of(job.frame, row), <float*>(leaf + 1), 1)
+    place_row(job.frame, job.rows, job.order[span.start], <float*>(leaf + 1), 1)
     return leaf
 
 
@@ -211,7 +212,7 @@ cdef void write_leaf(Builder job, Span span, float* z) noexcept nogil:
     cdef Py_ssize_t n_vectors = round_up(count, LANES) // LANES
     cdef vec[float] extent = splat(<float>0)
     for i in range(count):
-        place(job.frame, job.rows, order[i], scale_of(job.frame, order[i]), z + i, LEAF_ROWS)
+        place_row(job.frame, job.rows, order[i], z + i, LEAF_ROWS)
     for j in range(d):
         for v in range(n_vectors):
             extent = vmax(vabs(offsets(z, origin, j, v, count)), extent)

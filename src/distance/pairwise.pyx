@@ -14,7 +14,7 @@ from ..common.simd cimport (
     LANES, TILE_VECS, VECTOR_BYTES, aligned, load, lowest_bit, not_above, splat, store, vec, vmin,
     vsqrt,
 )
-from .exact cimport distance, rows_of
+from .exact cimport exact_distance, rows_of
 from .metric cimport EUCLIDEAN, HAMMING, MINKOWSKI, PRODUCT, metric_of
 from .tile cimport TILE_ROWS, tile_totals
 
@@ -62,7 +62,7 @@ cdef int mend(
     cdef int lane
     while lanes:
         lane = lowest_bit(lanes)
-        values[lane] = distance(&table.metric, &table.A, i, &table.B, first + lane)
+        values[lane] = exact_distance(&table.metric, &table.A, i, &table.B, first + lane)
         lanes &= lanes - 1
     return 0
 
@@ -94,7 +94,9 @@ cdef int finish_line(
             total = parts - (total + total)
             doubtful = not_above(total, parts * splat(<floating>CANCELLATION))
         if rooted:
-            doubtful |= not_above(total, smallest) | not_above(largest, total)
+            doubtful |= not_above(total, smallest)
+        if fixed.metric.kind != PRODUCT:
+            doubtful |= not_above(largest, total)
         total = apply_root(&fixed.metric, total)
         if doubtful:
             store(<floating*>spare, total)
@@ -183,7 +185,8 @@ def fill_by_tiles(formula, A, B, out, int n_threads):
     cdef Py_ssize_t width = TILE_VECS * VECTOR_BYTES // itemsize
     cdef double pair_cycles = 1 + d * itemsize / (4.0 if job.table.metric.kind == MINKOWSKI else 64)
     n_threads = threads_worth((m + 16) * n * pair_cycles, n_threads)
-    job.group = round_up(min(n, <Py_ssize_t>GROUP_COLUMNS, GROUP_BYTES // (d * itemsize) + 1), width)
+    job.group = round_up(
+        min(n, <Py_ssize_t>GROUP_COLUMNS, GROUP_BYTES // (d * itemsize) + 1), width)
     job.chunk = round_up(min(n, job.group * min(<Py_ssize_t>CHUNK_GROUPS, m // 32 + 1)), job.group)
     job.block = round_up(min(
         ceil_div(m, n_threads) if n <= job.chunk else m,
@@ -195,34 +198,39 @@ def fill_by_tiles(formula, A, B, out, int n_threads):
     job.launch(job.n_blocks * ceil_div(n, job.chunk), n_threads)
 
 
-cdef class FromProducts(TableJob):
+cdef class Finisher(TableJob):
     cdef const double[::1] A_squares, B_squares
-    cdef Py_ssize_t block
+    cdef Py_ssize_t block, width  # a task's rows and columns
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef const Table* table = &self.table
-        cdef Py_ssize_t i, n = table.B.n_rows
+        cdef Py_ssize_t across = ceil_div(table.B.n_rows, self.width)
+        cdef Py_ssize_t top = task // across * self.block, first = task % across * self.width
+        cdef Py_ssize_t i, n = min(self.width, table.B.n_rows - first)
         cdef void* line
-        for i in range(task * self.block, min(table.A.n_rows, (task + 1) * self.block)):
-            line = row_of(&table.out, i)
+        for i in range(top, min(table.A.n_rows, top + self.block)):
+            line = <char*>row_of(&table.out, i) + first * (4 if table.out.single else 8)
             if table.out.single:
-                finish_line(table, i, 0, n, <float*>line, <float*>line, <float>0, <float*>NULL)
-            elif table.metric.kind == PRODUCT:
-                finish_line(table, i, 0, n, <double*>line, <double*>line, 0.0, <double*>NULL)
+                finish_line(table, i, first, n, <float*>line, <float*>line, <float>0, <float*>NULL)
+            elif self.A_squares is None:
+                finish_line(table, i, first, n, <double*>line, <double*>line, 0.0, <double*>NULL)
             else:
                 finish_line(
-                    table, i, 0, n, <double*>line, <double*>line, <double>self.A_squares[i],
-                    &self.B_squares[0])
+                    table, i, first, n, <double*>line, <double*>line, <double>self.A_squares[i],
+                    &self.B_squares[first])
         return 0
 
 
-def finish_products(formula, A, B, out, int n_threads, A_squares=None, B_squares=None):
-    """Turn the dot products in `out` into entries.
+def finish(formula, A, B, out, int n_threads, A_squares=None, B_squares=None):
+    """Turn the totals in `out` into entries; where one is NaN, the distance is measured.
 
-    Distances need float64, and the squared lengths of the rows that were multiplied: A and B, or
-    shifted copies of them. `B_squares` has 8 spare values at its end.
+    With squared lengths, `out` instead holds float64 products of A and B, or of shifted copies of
+    them, to expand into sums of squares. `B_squares` has 8 spare values at its end.
     """
-    cdef FromProducts job = FromProducts(formula, A, B, out)
+    cdef Finisher job = Finisher(formula, A, B, out)
     job.A_squares, job.B_squares = A_squares, B_squares
-    job.block = ceil_div(1 << 16, len(B))
-    job.launch(ceil_div(len(A), job.block), threads_worth(out.size, n_threads))
+    job.width = min(len(B), ceil_div(1 << 20, A.shape[1]))
+    job.block = ceil_div(1 << 20, job.width * A.shape[1])
+    job.launch(
+        ceil_div(len(A), job.block) * ceil_div(len(B), job.width),
+        threads_worth(out.size + max(A.size, B.size) / 4, n_threads))

@@ -4,7 +4,7 @@ from libcpp.numeric cimport gcd
 
 from ..common.parallel cimport ceil_div
 from ..common.simd cimport LANES, TILE_VECS, aligned, load, lowest_bit, not_above, splat
-from .frame cimport bar_for, bounds_of, place, place_query, scale_of
+from .frame cimport bar_for, bounds_of, place_query, place_row
 from .metric cimport COSINE, MINKOWSKI, SQEUCLIDEAN
 from .search cimport Collector
 from .tile cimport TILE_ROWS, tile_totals
@@ -75,7 +75,7 @@ cdef class Tiles(FramedIndex):
             first = panel_start(self, turn)
             for i in range(PANEL):
                 row = min(first + i, self.rows.n_rows - 1)
-                place(&self.frame, &self.rows.dense, row, scale_of(&self.frame, row), panel + i, PANEL)
+                place_row(&self.frame, &self.rows.dense, row, panel + i, PANEL)
             for i in range(n):
                 if i % TILE_ROWS == 0:
                     tile_totals(&self.metric, queries + i * d, n - i, panel, totals, PANEL)

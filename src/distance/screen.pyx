@@ -17,13 +17,12 @@ from ..common.simd cimport (
     lowest_bit, not_above, prefetch, splat, store, to_floats, vec, vmin,
 )
 from .codes cimport CHUNK_WORDS, ROW_OFFSET, Rounding, round_row, rounding_share
-from .frame cimport place, place_query, scale_of, upper_bound
+from .frame cimport place_query, place_row, upper_bound
 from .scan cimport Tiles, panel_start
 from .search cimport Batch, Collector
 from .tile cimport PANEL, TILE_ROWS
 
 is_fast = bool(FAST_BYTE_DOT)
-MAX_COLUMNS = 60_000  # beyond, a dot product could overflow 32 bits
 
 cdef enum:
     TASK_BYTES = 1 << 21
@@ -90,7 +89,8 @@ cdef unsigned screen_tile(
         add_dots(height, codes, CHUNK_WORDS, queries, at, sums)
         for v in range(n_queries * TILE_VECS):
             earlier[v] = earlier[v] + byte_dot_total(sums[v])
-        codes, n_words, at = codes + CHUNK_WORDS * PANEL, n_words - CHUNK_WORDS, at + CHUNK_WORDS + 1
+        codes += CHUNK_WORDS * PANEL
+        n_words, at = n_words - CHUNK_WORDS, at + CHUNK_WORDS + 1
     add_dots(height, codes, n_words, queries, at, sums)
     for i in range(n_queries):
         for v in range(TILE_VECS):
@@ -177,7 +177,7 @@ cdef class Screen(Tiles):
             for w in range(count):
                 low -= ROW_OFFSET * (codes[4 * w] + codes[4 * w + 1])
                 high -= ROW_OFFSET * (codes[4 * w + 2] + codes[4 * w + 3])
-            words[0] = <int>(<uint32_t>high << 16 | low & 0xFFFF) if SUMS_PER_LANE == 2 else low + high
+            words[0] = low + high if SUMS_PER_LANE == 1 else <int>(high * 65536u | low & 0xFFFF)
             memcpy(words + 1, codes, 4 * count)
             words, codes = words + count + 1, codes + 4 * count
         set_bar(self, collector, query)
@@ -185,7 +185,7 @@ cdef class Screen(Tiles):
     cdef Py_ssize_t scan_panel(self, Batch* batch, Query* queries, Py_ssize_t turn) except -1 nogil:
         """Offer the rows of one panel that pass, and return how many offers that made."""
         cdef Py_ssize_t first = panel_start(self, turn), n = batch.collectors.size()
-        cdef Py_ssize_t i, line, top = 0, n_offers = 0
+        cdef Py_ssize_t i, _, top = 0, n_offers = 0
         cdef const Panel* panel = <Panel*>(self.panels + first // PANEL * self.panel_bytes)
         cdef const char* coming = (
             self.panels + panel_start(self, turn + batch.n_parts) // PANEL * self.panel_bytes)
@@ -193,7 +193,7 @@ cdef class Screen(Tiles):
         cdef float values[TILE_ROWS * PANEL]
         cdef unsigned hits
         while top < n:
-            for line in range(min(lines_per_tile + 1, 32)):
+            for _ in range(min(lines_per_tile + 1, 32)):
                 prefetch(coming)
                 coming += 64
             if n - top == 1:
@@ -270,7 +270,7 @@ cdef void encode_panel(Screen screen, Py_ssize_t number, float* scratch) noexcep
     cdef Rounding rounding
     for i in range(PANEL):
         row = min(number * PANEL + i, screen.rows.n_rows - 1)
-        place(&screen.frame, &screen.rows.dense, row, scale_of(&screen.frame, row), z, 1)
+        place_row(&screen.frame, &screen.rows.dense, row, z, 1)
         rounding = round_row(z, screen.n_vectors, ROW_OFFSET - 1, codes + i * width)
         panel.steps[i], panel.errors[i] = rounding.step, rounding.error
         panel.bases[i] = rounding.squares - rounding.error * rounding.error

@@ -13,7 +13,7 @@ from libcpp.algorithm cimport make_heap, sort
 from ..common.matrix cimport Matrix, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport prefetch
-from .exact cimport distance, rows_of
+from .exact cimport exact_distance, rows_of
 from .metric cimport MINKOWSKI, PRECOMPUTED, metric_of
 from .tile cimport TILE_ROWS
 
@@ -95,7 +95,7 @@ cdef class Index:
     cdef int measure(self, Batch* batch, Collector* collector, int row) except -1 nogil:
         """Keep the row if its exact distance earns it a place."""
         cdef Entry entry = Entry(
-            distance(&self.metric, batch.queries, collector.query, &self.rows, row), row)
+            exact_distance(&self.metric, batch.queries, collector.query, &self.rows, row), row)
         if entry.first > collector.farthest:
             return 0
         if batch.k == 0 or <Py_ssize_t>collector.found.size() < batch.k:
@@ -138,7 +138,7 @@ cdef class Index:
         """
         cdef Search search = Search.__new__(Search)
         cdef Py_ssize_t query
-        search.k, search.radius = neighbors.shape[1], INFINITY
+        search.k = neighbors.shape[1]
         search.distances, search.neighbors = matrix_of(distances), &neighbors[0, 0]
         search.execute(self, queries, own_from, n_threads)
         if search.n_parts > 1:
@@ -146,12 +146,14 @@ cdef class Index:
                 search.write_nearest(query, &search.found[query])
         return sum(search.cycles)
 
-    def within(self, queries, Py_ssize_t own_from, int n_threads, double radius, bint by_distance):
-        """Return the distances, rows and line starts of a CSR matrix of rows within the radius."""
+    def within(
+        self, queries, Py_ssize_t own_from, int n_threads, const double[::1] radii, by_distance
+    ):
+        """Return the distances, rows and line starts of a CSR matrix of rows within the radii."""
         cdef Search search = Search.__new__(Search)
         cdef Py_ssize_t query, at
         cdef Entry entry
-        search.radius, search.by_distance = radius, by_distance
+        search.radii, search.by_distance = &radii[0], by_distance
         search.execute(self, queries, own_from, n_threads)
         cdef int64_t[::1] starts = np.zeros(search.queries.n_rows + 1, np.int64)
         for query in range(search.queries.n_rows):
@@ -172,7 +174,7 @@ cdef class Search(Job):
     cdef Rows queries
     cdef const int64_t* order
     cdef Py_ssize_t k, own_from, block, n_parts
-    cdef double radius
+    cdef const double* radii  # one for each query, or NULL
     cdef bint by_distance
     cdef Matrix distances
     cdef int64_t* neighbors
@@ -230,7 +232,8 @@ cdef class Search(Job):
 
     cdef int begin(self, Collector* collector, Py_ssize_t query) except -1 nogil:
         collector.query, collector.skip = query, -1 if self.own_from < 0 else self.own_from + query
-        collector.farthest, collector.limit = self.radius, self.index.reach(self.radius)
+        collector.farthest = self.radii[query] if self.radii else INFINITY
+        collector.limit = self.index.reach(collector.farthest)
         collector.uppers.assign(self.k, INFINITY)
         collector.pending.reserve(self.k + SPARE_PENDING // 4)
         collector.found.clear()

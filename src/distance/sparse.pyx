@@ -13,11 +13,11 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Compressed, row_of, value_at
 from ..common.parallel cimport ceil_div, threads_worth
-from ..common.simd cimport LANES, load, lowest_bit, not_above, splat, store, vec
-from .exact cimport distance, row_length
+from ..common.simd cimport LANES, load, lowest_bit, not_above, splat, vec
+from .exact cimport exact_distance
 from .metric cimport COSINE, EUCLIDEAN, MANHATTAN, PRODUCT, Kind
 from .pairwise cimport Table, TableJob, finish_line
-from .search cimport Batch, Collector, Index
+from .search cimport Batch, Index
 
 cdef enum:
     STEP = LANES // 2
@@ -131,7 +131,7 @@ cdef class SparseTable(TableJob):
                     <double*>NULL if kind == PRODUCT else block.owns.data())
             else:
                 for j in range(n):
-                    line[j] = distance(&table.metric, &table.A, i, &table.B, first + j)
+                    line[j] = exact_distance(&table.metric, &table.A, i, &table.B, first + j)
             for j in range(n):
                 if table.out.single:
                     (<float*>row_of(&table.out, i))[first + j] = line[j]
@@ -211,7 +211,8 @@ cdef class SparseIndex(Index):
             if self.metric.kind == COSINE:
                 total, error = splat(1.0) - overlaps * owns * own, share
             else:
-                total, error = own + owns - (overlaps + overlaps), share * (own + owns) + splat(1e-300)
+                total = own + owns - (overlaps + overlaps)
+                error = share * (own + owns) + splat(1e-300)
             lanes = not_above(total - error, load(limits + at))
             while lanes:
                 lane = lowest_bit(lanes)

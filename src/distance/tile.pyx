@@ -3,16 +3,19 @@
 A panel holds its rows column by column, so each lane is one pair and no sum crosses lanes. What
 becomes of the totals is the caller's business: a matrix, a kernel, or a filter for neighbours.
 """
-from ..common.simd cimport VECTOR_BYTES, load, splat, store, vec
+from ..common.simd cimport VECTOR_BYTES, load, splat, store, vec, vmax
 from .metric cimport (
     CHEBYSHEV, COSINE, HAMMING, MANHATTAN, MINKOWSKI,
     Absolutes, Maxima, Mismatches, Powers, Products, Squares, Term, add_term,
 )
 
+cdef enum:
+    RUN = 256  # columns summed before they join the total, so that long sums keep their digits
 
-cdef void sum_terms(
-    const Term* term, const floating** rows, Py_ssize_t n_columns, const floating* panel,
-    floating* totals, Py_ssize_t stride,
+
+cdef inline void sum_run(
+    const Term* term, const floating** rows, Py_ssize_t start, Py_ssize_t stop,
+    const floating* panel, floating* totals, Py_ssize_t stride,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, v, step = VECTOR_BYTES // sizeof(floating)
     cdef vec[floating] sums[TILE_ROWS][TILE_VECS]
@@ -20,7 +23,7 @@ cdef void sum_terms(
     for i in range(TILE_ROWS):
         for v in range(TILE_VECS):
             sums[i][v] = splat(<floating>0)
-    for j in range(n_columns):
+    for j in range(start, stop):
         for i in range(TILE_ROWS):
             value = splat(<floating>rows[i][j])
             for v in range(TILE_VECS):
@@ -28,7 +31,20 @@ cdef void sum_terms(
         panel += TILE_VECS * step
     for i in range(TILE_ROWS):
         for v in range(TILE_VECS):
-            store(totals + i * stride + v * step, sums[i][v])
+            value = load(totals + i * stride + v * step) if start else splat(<floating>0)
+            value = vmax(value, sums[i][v]) if Term is Maxima else value + sums[i][v]
+            store(totals + i * stride + v * step, value)
+
+
+cdef void sum_terms(
+    const Term* term, const floating** rows, Py_ssize_t n_columns, const floating* panel,
+    floating* totals, Py_ssize_t stride,
+) noexcept nogil:
+    cdef Py_ssize_t start = 0
+    while start < n_columns:
+        sum_run(term, rows, start, min(n_columns, start + RUN), panel, totals, stride)
+        panel += RUN * TILE_VECS * (VECTOR_BYTES // sizeof(floating))
+        start += RUN
 
 
 cdef void tile_totals(

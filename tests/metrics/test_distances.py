@@ -95,6 +95,17 @@ def test_a_callable_gets_rows_and_its_parameters():
     assert_array_equal(got, [[0, 6, 16], [6, 0, 10], [16, 10, 0]])
 
 
+def test_a_callable_may_compare_strings():
+    got = pw.pairwise_distances(["a", "abc"], ["ab", ""], lambda a, b: abs(len(a) - len(b)))
+    assert_array_equal(got, [[1, 1], [1, 3]])
+
+
+@pytest.mark.parametrize("width", [50_000, 1_000_000])
+def test_long_float32_sums_keep_their_digits(width):
+    A, B = np.ones((4, width), np.float32), np.full((4, width), 1.0001, np.float32)
+    assert_allclose(pw.euclidean_distances(A, B), cdist(A, B), rtol=1e-5)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_argmin_is_that_of_the_matrix(metric, axis):

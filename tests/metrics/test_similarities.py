@@ -60,9 +60,9 @@ def test_kernels_match_their_definition(
     assert np.array_equal(got, pw.pairwise_kernels(form(A), form(B), name, **parameters))
 
 
-@pytest.mark.parametrize(("dtype", "ulps"), [(np.float64, 4), (np.float32, 4)])
-def test_exp_and_tanh_are_within_a_few_ulps_over_their_range(dtype, ulps):
-    tolerance, origin = ulps * np.finfo(dtype).eps, np.zeros((4, 1), dtype)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_exp_and_tanh_are_within_a_few_ulps_over_their_range(dtype):
+    tolerance, origin = 4 * np.finfo(dtype).eps, np.zeros((4, 1), dtype)
     x = np.geomspace(1e-20, -np.log(np.finfo(dtype).tiny) - 2, 5000).astype(dtype)[:, None]
     decay = pw.laplacian_kernel(x, origin, gamma=1)[:, :1]
     assert_allclose(decay, np.exp(-x.astype(np.longdouble)).astype(dtype), rtol=tolerance)

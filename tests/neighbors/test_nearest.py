@@ -24,6 +24,11 @@ def test_a_radius_includes_its_boundary_and_may_find_nothing():
     assert model.radius_neighbors(radius=1, return_distance=False).shape == (4,)
 
 
+def test_each_query_may_have_its_own_radius():
+    found = NearestNeighbors().fit(LINE).radius_neighbors(None, [1, 0, 2, np.inf], False)
+    assert [line.tolist() for line in found] == [[3], [], [1, 3], [0, 1, 2]]
+
+
 def test_a_reported_float32_distance_works_as_a_radius():
     model = NearestNeighbors().fit(X.astype(np.float32))
     for query in X.astype(np.float32)[:, None]:

@@ -16,7 +16,8 @@ METHODS = ["auto", "screen", "tiles", "kd_tree"]
 
 
 def fitted(X, metric="euclidean", parameters=None, **more):
-    return NearestNeighbors(metric=metric, metric_params=parameters, **more).fit(X)
+    p = (parameters or {}).get("p", 2)
+    return NearestNeighbors(metric=metric, p=p, **more).fit(X)
 
 
 def by_every_method(X, metric, parameters, ask):

@@ -8,7 +8,7 @@ Formula: TypeAlias = tuple[str, float, str, float, float, int, float]
 def fill_by_tiles(
     formula: Formula, A: np.ndarray, B: np.ndarray, out: np.ndarray, n_threads: int
 ) -> None: ...
-def finish_products(
+def finish(
     formula: Formula,
     A: np.ndarray,
     B: np.ndarray,

@@ -3,7 +3,6 @@ import numpy as np
 from mlcore._kernels.distance.scan import Frame, Tiles
 
 is_fast: bool
-MAX_COLUMNS: int
 
 def query_cycles(n_rows: int, n_columns: int) -> float: ...
 

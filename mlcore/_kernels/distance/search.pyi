@@ -17,5 +17,5 @@ class Index:
         neighbors: np.ndarray,
     ) -> float: ...
     def within(
-        self, queries: Rows, own_from: int, n_threads: int, radius: float, by_distance: bool
+        self, queries: Rows, own_from: int, n_threads: int, radii: np.ndarray, by_distance: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

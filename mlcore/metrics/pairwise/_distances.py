@@ -12,7 +12,7 @@ from mlcore._core.typing import MatrixLike
 from mlcore.metrics._matrices import call_on_pairs, distance_matrix
 from mlcore.metrics._metric import METRIC, Metric, resolve_metric
 from mlcore.metrics._search import NeighborSearch
-from mlcore.metrics.pairwise._inputs import check_pair, check_precomputed
+from mlcore.metrics.pairwise._inputs import check_items, check_pair, check_precomputed
 
 _AXIS = Rule(lambda value: value in (0, 1), "0 or 1")
 _FINITE = BOOLEAN | one_of("allow-nan")
@@ -38,7 +38,7 @@ def pairwise_distances(
         Rows with the same columns. Y defaults to X.
     metric : str or callable, default="euclidean"
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "cosine", "hamming",
-        "precomputed" (X is returned), or a function of two rows.
+        "precomputed" (X is returned), or a function of two rows, which need not be numbers.
     n_jobs : int, default=None
         Threads; None is every usable core.
     ensure_all_finite : bool or "allow-nan", default=True
@@ -63,8 +63,9 @@ def pairwise_distances(
     if metric == "precomputed":
         return check_precomputed(X, Y, distances=True, finite=ensure_all_finite)
     if callable(metric):
-        A, B = check_pair(X, Y, ensure_all_finite)
-        return call_on_pairs(partial(metric, **kwds), A, B, A.dtype)
+        return call_on_pairs(partial(metric, **kwds), *check_items(X, Y, ensure_all_finite))
+    if metric in ("euclidean", "l2") and set(kwds) & {"X_norm_squared", "Y_norm_squared"}:
+        return euclidean_distances(X, Y, **kwds)
     A, B = check_pair(X, Y)
     return distance_matrix(resolve_metric(metric, kwds, A.shape[1]), A, B, thread_count(n_jobs))
 

@@ -1,8 +1,10 @@
 """Checks of the two tables that a pairwise function takes."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_non_negative
+from sklearn.utils.validation import check_array, check_non_negative
 
 from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_matrix
@@ -33,6 +35,20 @@ def check_pair(
     if A.dtype != B.dtype:
         A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
     return A, B
+
+
+def check_items(X: Any, Y: Any, finite: bool | str = True) -> tuple[Matrix, Matrix]:
+    """Check the inputs of a user's function, which may be strings or booleans and stay so."""
+
+    def check(items: Any) -> Matrix:
+        return check_array(
+            items, accept_sparse="csr", dtype=None, ensure_2d=False, ensure_all_finite=finite
+        )
+
+    A = check(X)
+    if A.ndim == 2 and A.dtype.kind == "f":
+        return check_pair(X, Y, finite)
+    return A, A if Y is None or Y is X else check(Y)
 
 
 def check_precomputed(

@@ -19,7 +19,7 @@ from mlcore._core.parameters import (
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore.metrics._matrices import Formula, call_on_pairs, directions, evaluate
-from mlcore.metrics.pairwise._inputs import check_pair, check_precomputed
+from mlcore.metrics.pairwise._inputs import check_items, check_pair, check_precomputed
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "linear": {"dense_output": True},
@@ -124,8 +124,7 @@ def pairwise_kernels(
     if metric == "precomputed":
         return check_precomputed(X, Y, distances=False)
     if callable(metric):
-        A, B = check_pair(X, Y)
-        return call_on_pairs(partial(metric, **kwds), A, B, A.dtype)
+        return call_on_pairs(partial(metric, **kwds), *check_items(X, Y))
     defaults = _DEFAULTS[metric]
     if not filter_params and (unknown := sorted(set(kwds) - set(defaults))):
         raise InvalidParameterError(
