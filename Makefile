@@ -11,7 +11,7 @@ BUILD := --no-build-isolation -Cbuild-dir=build/$(LEVELS)-$(BOUNDSCHECK) \
 	-Csetup-args=-Dcpu_levels=$(LEVELS) -Csetup-args=-Dboundscheck=$(BOUNDSCHECK)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench dashboard clean
+.PHONY: install demo test lint bench dashboard sdist-check clean
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -46,6 +46,14 @@ bench: install
 
 dashboard: install
 	cd benchmarks && $(BIN)/asv machine --yes && $(BIN)/asv run $(ARGS) && $(BIN)/asv publish
+
+# Only the baseline level is built: this checks that the sdist is whole, not the kernels.
+sdist-check: $(VENV)/ready
+	rm -rf build/sdist
+	$(BIN)/python -m build --sdist --no-isolation --outdir build/sdist
+	$(PYTHON) -m venv build/sdist/venv
+	build/sdist/venv/bin/pip install --quiet -Csetup-args=-Dcpu_levels=baseline build/sdist/*.tar.gz
+	build/sdist/venv/bin/python examples/digits.py
 
 clean:
 	rm -rf build dist benchmarks/.asv
