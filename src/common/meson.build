@@ -1,2 +1,2 @@
 once += ['common/cpu', 'common/parallel']
-per_level += ['common/arrays']
+per_level += ['common/arrays', 'common/loss_arrays']
