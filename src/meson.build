@@ -1,7 +1,7 @@
 # Each folder lists its kernels: in `per_level` those that gain from wider vectors, in `once` the rest.
 once = []
 per_level = []
-foreach folder : ['common', 'distance', 'linear', 'tree']
+foreach folder : ['common', 'distance', 'linear', 'tree', 'svm']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -2,12 +2,9 @@ from cython cimport floating
 
 from ..common.matrix cimport Matrix
 from ..common.parallel cimport Job
+from .curve cimport Curve
 from .exact cimport Rows
 from .metric cimport Metric
-
-
-cdef enum Curve:
-    LINE, DECAY, POLYNOMIAL, SIGMOID
 
 
 cdef struct Table:
@@ -16,8 +13,6 @@ cdef struct Table:
     Matrix out
     Metric metric
     Curve curve
-    double gamma, coef0, ceiling
-    int degree
 
 
 cdef class TableJob(Job):

@@ -7,16 +7,16 @@ the ends of the range, is replaced by the exact distance.
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from ..common.elementary cimport vexp, vlog, vtanh
+from ..common.elementary cimport vexp, vlog
 from ..common.matrix cimport matrix_of, row_of
 from ..common.parallel cimport ceil_div, round_up, threads_worth
 from ..common.simd cimport (
-    LANES, TILE_VECS, VECTOR_BYTES, aligned, load, lowest_bit, not_above, splat, store, vec, vmin,
-    vsqrt,
+    LANES, TILE_VECS, VECTOR_BYTES, aligned, load, lowest_bit, not_above, splat, store, vec, vsqrt,
 )
+from .curve cimport apply_curve, curve_of
 from .exact cimport exact_distance, rows_of
 from .metric cimport EUCLIDEAN, HAMMING, MINKOWSKI, PRODUCT, metric_of
-from .tile cimport TILE_ROWS, tile_totals
+from .tile cimport TILE_ROWS, pack_row, tile_totals
 
 cdef enum:
     GROUP_BYTES = 1 << 18  # of packed panels that one stripe of rows runs over: stays in L2
@@ -36,24 +36,6 @@ cdef inline vec[floating] apply_root(const Metric* metric, vec[floating] total) 
     if metric.kind == HAMMING:
         return total / splat(<floating>metric.n_columns)
     return total
-
-
-cdef inline vec[floating] apply_curve(const Table* table, vec[floating] x) noexcept nogil:
-    if table.curve == DECAY:
-        return vexp(x * splat(<floating>-table.gamma))
-    x = x * splat(<floating>table.gamma) + splat(<floating>table.coef0)
-    if table.curve == LINE:
-        return vmin(splat(<floating>table.ceiling), x)
-    if table.curve == SIGMOID:
-        return vtanh(x)
-    cdef vec[floating] power = x if table.degree & 1 else splat(<floating>1)
-    cdef int bits = table.degree >> 1
-    while bits:
-        x = x * x
-        if bits & 1:
-            power = power * x
-        bits >>= 1
-    return power
 
 
 cdef int mend(
@@ -102,7 +84,7 @@ cdef int finish_line(
             store(<floating*>spare, total)
             mend(table, i, first + j, doubtful & ((1 << count) - 1), spare)
             total = load(<floating*>spare)
-        store(out + j if count == step else <floating*>spare, apply_curve(&fixed, total))
+        store(out + j if count == step else <floating*>spare, apply_curve(&fixed.curve, total))
         if count < step:
             memcpy(out + j, spare, count * sizeof(floating))
         j += step
@@ -113,22 +95,9 @@ cdef class TableJob(Job):
     """Fills `out` for the rows of A and B. `formula` is a `mlcore.metrics` Formula."""
 
     def __init__(self, formula, A, B, out):
-        name, p, curve, self.table.gamma, self.table.coef0 = formula[:5]
-        self.table.degree, self.table.ceiling = formula[5:]
-        self.table.metric = metric_of(name, p, A.shape[1])
-        self.table.curve = <Curve><int>("line", "decay", "polynomial", "sigmoid").index(curve)
+        self.table.metric = metric_of(formula[0], formula[1], A.shape[1])
+        self.table.curve = curve_of(formula)
         self.table.A, self.table.B, self.table.out = rows_of(A), rows_of(B), matrix_of(out)
-
-
-cdef void pack(
-    const floating* rows, Py_ssize_t n_rows, Py_ssize_t n_columns, floating* panels
-) noexcept nogil:
-    cdef Py_ssize_t i, j, width = TILE_VECS * VECTOR_BYTES // sizeof(floating)
-    cdef floating* lane
-    for i in range(n_rows):
-        lane = panels + (i - i % width) * n_columns + i % width
-        for j in range(n_columns):
-            lane[j * width] = rows[i * n_columns + j]
 
 
 cdef class Tiled(TableJob):
@@ -160,7 +129,8 @@ cdef int fill_block(
     cdef Py_ssize_t group, stripe, panel, left, count, row, i
     cdef floating* panels = totals + TILE_ROWS * job.group
     if stale:
-        pack(<floating*>row_of(&table.B.dense, first), n, d, panels)
+        for i in range(n):
+            pack_row(<floating*>row_of(&table.B.dense, first + i), d, i, panels)
     for group in range(ceil_div(n, job.group)):
         left = group * job.group
         count = min(job.group, n - left)
@@ -168,7 +138,7 @@ cdef int fill_block(
             row = top + stripe * TILE_ROWS
             for panel in range(ceil_div(count, width)):
                 tile_totals(
-                    &table.metric, <floating*>row_of(&table.A.dense, row), bottom - row,
+                    &table.metric, <floating*>row_of(&table.A.dense, row), NULL, bottom - row,
                     panels + (left + panel * width) * d, totals + panel * width, job.group)
             for i in range(min(<Py_ssize_t>TILE_ROWS, bottom - row)):
                 finish_line(

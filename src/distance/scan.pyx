@@ -78,7 +78,7 @@ cdef class Tiles(FramedIndex):
                 place_row(&self.frame, &self.rows.dense, row, panel + i, PANEL)
             for i in range(n):
                 if i % TILE_ROWS == 0:
-                    tile_totals(&self.metric, queries + i * d, n - i, panel, totals, PANEL)
+                    tile_totals(&self.metric, queries + i * d, NULL, n - i, panel, totals, PANEL)
                 offer_line(
                     self, batch, collectors + i, totals + i % TILE_ROWS * PANEL, first, bars + i)
             turn += batch.n_parts

@@ -10,6 +10,16 @@ cdef enum:
 
 
 cdef void tile_totals(
-    const Metric* metric, const floating* rows, Py_ssize_t n_rows, const floating* panel,
-    floating* totals, Py_ssize_t stride,
+    const Metric* metric, const floating* rows, const Py_ssize_t* numbers, Py_ssize_t n_rows,
+    const floating* panel, floating* totals, Py_ssize_t stride,
 ) noexcept nogil
+
+
+cdef inline void pack_row(
+    const floating* row, Py_ssize_t n_columns, Py_ssize_t position, floating* panels
+) noexcept nogil:
+    """Write a row into its lane of a run of panels."""
+    cdef Py_ssize_t j, width = PANEL * 4 // sizeof(floating)
+    panels += (position - position % width) * n_columns + position % width
+    for j in range(n_columns):
+        panels[j * width] = row[j]

@@ -48,14 +48,17 @@ cdef void sum_terms(
 
 
 cdef void tile_totals(
-    const Metric* metric, const floating* rows, Py_ssize_t n_rows, const floating* panel,
-    floating* totals, Py_ssize_t stride,
+    const Metric* metric, const floating* rows, const Py_ssize_t* numbers, Py_ssize_t n_rows,
+    const floating* panel, floating* totals, Py_ssize_t stride,
 ) noexcept nogil:
-    """Write TILE_ROWS lines of totals, `stride` apart. Those past `n_rows` repeat the last."""
+    """Write TILE_ROWS lines of totals, `stride` apart. Those past `n_rows` repeat the last.
+
+    The rows are those that `numbers` picks or, if it is NULL, the first.
+    """
     cdef const floating* starts[TILE_ROWS]
     cdef Py_ssize_t i, n = metric.n_columns
     for i in range(TILE_ROWS):
-        starts[i] = rows + min(i, n_rows - 1) * n
+        starts[i] = rows + (numbers[min(i, n_rows - 1)] if numbers else min(i, n_rows - 1)) * n
     if metric.kind <= COSINE:
         sum_terms(<Squares*>metric, starts, n, panel, totals, stride)
     elif metric.kind == MANHATTAN:

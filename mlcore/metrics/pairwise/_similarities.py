@@ -30,7 +30,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "rbf": {"gamma": None},
     "laplacian": {"gamma": None},
 }
-_RULES = {
+RULES = {
     "metric": one_of(*_DEFAULTS, "precomputed") | CALLABLE,
     "filter_params": BOOLEAN,
     "n_jobs": N_JOBS,
@@ -44,7 +44,7 @@ _MAX_WHOLE_DEGREE = 1000
 
 def _check(owner: str, **parameters: Any) -> None:
     for name, value in parameters.items():
-        _RULES[name].check(owner, name, value)
+        RULES[name].check(owner, name, value)
 
 
 def _products(A: Matrix, B: Matrix, cosine: bool, dense_output: bool, n_threads: int) -> Matrix:

@@ -1,0 +1,1 @@
+per_level += ['svm/smo', 'svm/lines', 'svm/panels']
