@@ -1,0 +1,39 @@
+"""Hold BLAS at one thread: its idle threads spin, and would take the cores from our own."""
+
+import threading
+from functools import cache
+from typing import Any
+
+import scipy.linalg  # noqa: F401 - loads SciPy's BLAS, so that the one scan finds it
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _SerialBlas:
+    """A context that may be nested, and entered by several threads: the last to leave restores."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._before: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._depth:
+                self._before = [(library, library.get_num_threads()) for library in _libraries()]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
+            self._depth += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            for library, n_threads in () if self._depth else self._before:
+                library.set_num_threads(n_threads)
+
+
+serial_blas = _SerialBlas()

@@ -1,0 +1,94 @@
+"""What the lasso and L1 logistic regression share around the coordinate descent kernels."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlcore._kernels.linear.coordinate import GramDescent
+from mlcore.linear_model._algebra import Cholesky
+from mlcore.linear_model._design import Design
+
+_FIRST_SET = 100  # coordinates; later sets may double the support
+_NEAR = 0.85  # coordinates whose pull is this near to the threshold fill a set's spare places
+_LEAST_SWEEPS = 15  # between exact steps
+_MAX_DROPS = 4  # coordinates that one exact step may lose, at a factorisation each
+
+
+def newcomers(
+    pulls: np.ndarray, l1: float, lengths: np.ndarray, outside: np.ndarray, n_support: int
+) -> tuple[np.ndarray, bool]:
+    """Return the most promising coordinates ``outside`` a set, and whether no more would move."""
+    found = np.flatnonzero((pulls > _NEAR * l1) & outside & (lengths > 0))
+    places = max(_FIRST_SET, n_support)
+    if len(found) <= places:
+        return found, True
+    promise = (pulls[found] - l1) / lengths[found]
+    best = np.sort(np.argpartition(-promise, places)[:places])
+    return found[best], bool(promise[best].min() <= 0)
+
+
+def descend_with_exact_steps(
+    descent: GramDescent, run: Callable[[int], tuple[int, float, bool]], max_sweeps: int
+) -> tuple[int, float, bool]:
+    """Call ``run`` with a number of sweeps at a time; in between, solve for the non-zeros exactly.
+
+    Coordinate descent finds the signs quickly, but crawls along correlated columns.
+    """
+    done, span = 0, max(_LEAST_SWEEPS, len(descent.w) // 10)
+    while True:
+        n_sweeps, left, finished = run(min(span, max_sweeps - done))
+        done += n_sweeps
+        if finished or done >= max_sweeps:
+            return done, left, finished
+        for _ in range(_MAX_DROPS):
+            if not _exact_step(descent):
+                break
+
+
+def _exact_step(descent: GramDescent) -> bool:
+    """Move to the minimum with the present signs; say if a coordinate hit zero on the way."""
+    w = descent.w.copy()
+    free = np.flatnonzero(w)
+    if not len(free):
+        return False
+    now, l1, l2 = w[free], descent.l1[free], descent.l2[free]
+    hessian = descent.gram.take(free, axis=0).take(free, axis=1) + np.diag(l2)
+    step = -Cholesky(hessian, mend=True).solve(descent.gradient[free] + l2 * now + l1 * np.sign(now))
+    crossing = np.flatnonzero(((now + step) * now < 0) & ((l1 > 0) | descent.positive))
+    w[free] = now + step
+    w[free[crossing]] = 0
+    if descent.try_point(w) or not len(crossing):
+        return len(crossing) > 0
+    shares = -now[crossing] / step[crossing]
+    w[free] = now + shares.min() * step
+    w[free[crossing[shares.argmin()]]] = 0
+    return descent.try_point(w)
+
+
+class ColumnStore:
+    """Contiguous copies of the columns of a dense design that were asked for, less ``means``."""
+
+    def __init__(self, design: Design, means: np.ndarray) -> None:
+        self._design, self._means = design, means
+        self.members = np.zeros(0, np.intp)
+        self.places = np.full(design.n_columns + 1, -1, np.int32)
+        self._space = np.empty((0, design.n_rows))
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._space[: len(self.members)]
+
+    def add(self, columns: np.ndarray) -> None:
+        """Copy those of the sorted columns that are new. The one after the last is all ones."""
+        columns, design = columns[self.places[columns] < 0], self._design
+        start, stop = len(self.members), len(self.members) + len(columns)
+        if stop > len(self._space):
+            grown = np.empty((min(2 * stop, design.n_columns + 1), design.n_rows))
+            grown[:start] = self.values
+            self._space = grown
+        real = columns[columns < design.n_columns]
+        if len(real):
+            design.rows.copy_columns(real, self._means[real], self._space[start : start + len(real)])
+        self._space[start + len(real) : stop] = 1
+        self.places[columns] = np.arange(start, stop)
+        self.members = np.concatenate((self.members, columns))

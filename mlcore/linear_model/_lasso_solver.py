@@ -1,0 +1,161 @@
+"""Minimise |y - Xw|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, weighted and centred, to a duality gap.
+
+A narrow design is solved on its Gram matrix. A wide one is solved on a working set of columns,
+which grows until one pass over X shows that the gap of the whole problem is small.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.coordinate import ColumnDescent, GramDescent, duality_gap
+from mlcore.linear_model._descent import ColumnStore, descend_with_exact_steps, newcomers
+from mlcore.linear_model._design import Design, about
+
+# Columns up to which the whole Gram matrix costs less than the passes of one fit, and of a path.
+_GRAM_COLUMNS, _PATH_GRAM_COLUMNS = 300, 2000
+_SET_GRAM_COLUMNS = 3000
+# Sweeps are cheap beside a pass, so a set is solved to this share of the gap that is asked for,
+_MARGIN = 0.1
+# or, while it still lacks columns that would move, to this share of the present gap.
+_ROUGH = 0.01
+
+
+class Solution(NamedTuple):
+    coef: np.ndarray
+    gap: float
+    n_sweeps: int
+    converged: bool
+
+
+class LassoSolver:
+    """Each ``solve`` starts from the last one's answer. ``tol`` is relative to |y|^2."""
+
+    means: np.ndarray
+    pulls: np.ndarray  # X'y
+
+    def __init__(self, design: Design, y: np.ndarray, positive: bool, seed: int | None) -> None:
+        self.design, self.y, self.positive, self.seed = design, y, positive, seed
+        self.y_squared = design.squared_norm(y)
+
+    def start_at(self, coef: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def solve(self, l1: float, l2: float, tol: float, max_sweeps: int) -> Solution:
+        raise NotImplementedError
+
+    def _squared_error(self, coef: np.ndarray, slopes: np.ndarray) -> float:
+        return self.y_squared + float(coef @ (slopes - self.pulls))
+
+
+class _GramSolver(LassoSolver):
+    def __init__(self, design: Design, y: np.ndarray, positive: bool, seed: int | None) -> None:
+        super().__init__(design, y, positive, seed)
+        gram = design.gram(y[None])
+        self.means, self.pulls, self._gram = gram.means, gram.with_targets[:, 0], gram.matrix
+        self.start_at(np.zeros(design.n_columns))
+
+    def start_at(self, coef: np.ndarray) -> None:
+        slopes = self._gram @ coef - self.pulls
+        value = self._squared_error(coef, slopes) / 2
+        self._descent = GramDescent(self._gram, slopes, value, coef, self.positive, self.seed)
+
+    def solve(self, l1: float, l2: float, tol: float, max_sweeps: int) -> Solution:
+        goal = tol * self.y_squared
+        run = partial(self._descent.close_gap, l1, l2, _MARGIN * goal)
+        n_sweeps, gap, finished = descend_with_exact_steps(self._descent, run, max_sweeps)
+        return Solution(self._descent.w.copy(), gap, n_sweeps, finished or gap <= goal)
+
+
+class _WorkingSetSolver(LassoSolver):
+    def __init__(self, design: Design, y: np.ndarray, positive: bool, seed: int | None) -> None:
+        super().__init__(design, y, positive, seed)
+        self.means, self._squares, products = design.moments(y[None])
+        self.pulls, self._lengths = products[:, 0].copy(), np.sqrt(self._squares)
+        self._coef, self._slopes = np.zeros(design.n_columns), -self.pulls
+        self._weights = np.ones(design.n_rows) if design.weights is None else design.weights
+        self._gram = np.zeros((0, 0))
+        if design.sparse:
+            self._by_column = design.sparse_rows().tocsc()
+        else:
+            self._store = ColumnStore(design, self.means)
+
+    def start_at(self, coef: np.ndarray) -> None:
+        self._coef = np.ascontiguousarray(coef)
+        self._slopes = self.design.error_gradient(coef[:, None], self.means, self.y[None])[:, 0]
+        self._slopes[self._squares == 0] = 0
+
+    def solve(self, l1: float, l2: float, tol: float, max_sweeps: int) -> Solution:
+        goal, done, settled = tol * self.y_squared, 0, False
+        while True:
+            coef, slopes = self._coef, self._slopes
+            error = self._squared_error(coef, slopes)
+            gap = duality_gap(coef, slopes, self._squares, error, l1, l2, self.positive)
+            pulls, support = -slopes if self.positive else np.abs(slopes), np.flatnonzero(coef)
+            converged = gap <= goal or (settled and not (pulls[coef == 0] > l1 * (1 + 1e-9)).any())
+            if converged or done >= max_sweeps:
+                return Solution(coef, gap, done, converged)
+            new, complete = newcomers(pulls, l1, self._lengths, coef == 0, len(support))
+            columns = np.union1d(support, new)
+            if not len(columns):
+                return Solution(coef, gap, done, True)
+            aim = _MARGIN * goal if complete else max(_MARGIN * goal, _ROUGH * gap)
+            columns, descent = self._restricted(columns, error / 2)
+            run = partial(descent.close_gap, l1, l2, aim)
+            if isinstance(descent, GramDescent):
+                n_sweeps, left, finished = descend_with_exact_steps(descent, run, max_sweeps - done)
+            else:
+                n_sweeps, left, finished = run(max_sweeps - done)
+            done, settled = done + n_sweeps, finished and (left > aim or n_sweeps == 1)
+            coef = np.zeros_like(coef)
+            coef[columns] = descent.w
+            self.start_at(coef)
+
+    def _restricted(
+        self, columns: np.ndarray, value: float
+    ) -> tuple[np.ndarray, GramDescent | ColumnDescent]:
+        """Return the problem on these columns, and on any others that come free."""
+        design, options = self.design, (self.positive, self.seed)
+        if design.sparse:
+            source, lines, means = self._by_column, columns.astype(np.int32), self.means[columns]
+        else:
+            self._store.add(columns)
+            members = self._store.members
+            if len(members) <= min(_SET_GRAM_COLUMNS, 4 * design.n_rows):
+                gram, slopes = self._grown_gram(), self._slopes[members]
+                return members, GramDescent(gram, slopes, value, self._coef[members], *options)
+            source, lines = self._store.values, self._store.places[columns]
+            means = np.zeros(len(columns))
+        errors = passes.scores(design.rows, about(self.means, self._coef[:, None])) - self.y
+        outputs, weights = np.zeros(len(columns), np.int32), self._weights[None]
+        return columns, ColumnDescent(
+            (source, lines, outputs, means, self._squares[columns]),
+            (errors * weights, weights, None),
+            value,
+            self._coef[columns],
+            *options,
+        )
+
+    def _grown_gram(self) -> np.ndarray:
+        values, known = self._store.values, len(self._gram)
+        if known < len(values):
+            gram, new = np.empty((len(values), len(values))), values[known:]
+            weighted = new if self.design.weights is None else new * self._weights
+            gram[:known, :known], gram[known:, known:] = self._gram, weighted @ new.T
+            gram[known:, :known] = weighted @ values[:known].T
+            gram[:known, known:] = gram[known:, :known].T
+            self._gram = gram
+        return self._gram
+
+
+def lasso_solver(
+    design: Design, y: np.ndarray, positive: bool, seed: int | None = None, path: bool = False
+) -> LassoSolver:
+    """Return the solver that suits the design, for a centred y. A ``seed`` shuffles the sweeps."""
+    d, n = design.n_columns, design.n_rows
+    narrow = d <= (_PATH_GRAM_COLUMNS if path else _GRAM_COLUMNS) and d <= max(100, 2 * n)
+    if design.sparse and d * d > 10 * design.rows.n_values + 10_000:
+        narrow = False
+    return (_GramSolver if narrow else _WorkingSetSolver)(design, y, positive, seed)

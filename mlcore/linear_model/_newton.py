@@ -1,0 +1,169 @@
+"""Minimise the smooth logistic objective by Newton steps, exact or approximate.
+
+With a cheap exact Hessian this is Newton's method. Otherwise an approximate one starts L-BFGS, or,
+if parameters are many or progress is slow, preconditions conjugate gradients. A better
+approximation is built once the passes spent since the last would have paid for it.
+
+The fit stops on the Newton decrement g' H^-1 g, twice the objective's distance from its minimum,
+which does not depend on units.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.linear_model._algebra import Operator, conjugate_gradients
+from mlcore.linear_model._curvature import Curvature
+from mlcore.linear_model._log_loss import LogLoss, Point
+
+_MEMORY = 12  # pairs that L-BFGS keeps
+_QUASI_STEPS = 30  # after these, conjugate gradients take over
+_MAX_PRODUCTS = 200  # in one Newton step
+_FORCING = 0.15  # the share of the residual that conjugate gradients may leave
+_CHEAP = 12  # passes that a first matrix may cost
+_FAST = 30  # while the decrement falls by this factor in a step, no approximation is rebuilt
+# A start is fitted to one row in _THINNING, if that leaves _ROWS_PER_PARAMETER and _LEAST_ROWS.
+_THINNING, _ROWS_PER_PARAMETER, _LEAST_ROWS = 10, 8, 2000
+_START_TOL = 0.02
+
+
+class Outcome(Enum):
+    CONVERGED = auto()
+    UNFINISHED = auto()
+    SEPARATED = auto()
+
+
+class Result(NamedTuple):
+    theta: np.ndarray
+    n_steps: int
+    outcome: Outcome
+
+
+class Newton:
+    def __init__(self, loss: LogLoss, start: np.ndarray | None) -> None:
+        self.loss, self.curvature = loss, Curvature(loss)
+        self.invert: Operator | None = None
+        self.has_matrix = self.is_exact = False
+        self.spent = 0.0  # passes since the approximation was built
+        self.history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
+        self.point = self._first_point(start)
+
+    def _first_point(self, start: np.ndarray | None) -> Point:
+        loss = self.loss
+        plain, plain_value = loss.without_columns()
+        n_sampled = loss.design.n_rows // _THINNING
+        if start is None and n_sampled >= max(_LEAST_ROWS, _ROWS_PER_PARAMETER * loss.n_parameters):
+            sample = loss.sample(n_sampled)
+            if sample.class_totals().all():
+                small = Newton(sample, None)
+                found = small.minimise(_START_TOL, range(_QUASI_STEPS))
+                if found.outcome is not Outcome.SEPARATED:
+                    start, self.has_matrix = found.theta, small.has_matrix
+                    self.invert = small._fresh_inverse(small.has_matrix)
+        if start is not None and (point := loss.at(start)).value <= plain_value:
+            return point
+        self.invert, point = None, loss.at(plain)
+        loss.design.checked(point.gradient)
+        return point
+
+    def _fresh_inverse(self, matrix: bool) -> Operator:
+        build = self.curvature.matrix_inverse if matrix else self.curvature.diagonal_inverse
+        return build(self.point)
+
+    def _inverse(self, fast: bool) -> Operator:
+        """Return the approximate inverse Hessian, rebuilt if that is due."""
+        cost, self.is_exact = self.curvature.cost, False
+        if self.invert is None:
+            matrix = cost <= _CHEAP
+        elif (self.curvature.exact and cost < 2) or (self.spent >= cost and not fast):
+            matrix = True
+        elif not self.has_matrix and not self.history and self.spent:
+            matrix = False
+        else:
+            return self.invert
+        self.invert = self._fresh_inverse(matrix)
+        if matrix:
+            self.has_matrix, self.is_exact, self.spent = True, self.curvature.exact, 0
+            self.history.clear()
+        return self.invert
+
+    def _quasi_newton_step(self, invert: Operator) -> np.ndarray:
+        """Nocedal's two-loop recursion."""
+        step, shares = -self.point.gradient, []
+        for moved, turned, curvature in reversed(self.history):
+            shares.append(np.vdot(moved, step) / curvature)
+            step -= shares[-1] * turned
+        step = invert(step)
+        if self.history:
+            _, turned, curvature = self.history[-1]
+            step *= curvature / np.vdot(turned, invert(turned))
+        for (moved, turned, curvature), share in zip(self.history, reversed(shares), strict=True):
+            step += (share - np.vdot(turned, step) / curvature) * moved
+        return step
+
+    def _newton_step(self, invert: Operator, forcing: float) -> np.ndarray:
+        product = partial(self.loss.hessian_product, self.point)
+        step, n_products, _ = conjugate_gradients(
+            product, invert, -self.point.gradient, forcing, _MAX_PRODUCTS
+        )
+        self.spent += n_products
+        return step
+
+    def minimise(self, tol: float, steps: Iterable[int]) -> Result:
+        """Take a step for each of ``steps``, at most."""
+        loss, n_steps, before, fast = self.loss, 0, np.inf, True
+        for n_steps, _ in enumerate(steps, 1):
+            point, invert = self.point, self._inverse(fast)
+            quasi = self.is_exact or (n_steps <= _QUASI_STEPS and self.curvature.data_share > 2)
+            step = self._quasi_newton_step(invert) if quasi else self._newton_step(invert, _FORCING)
+            decrement = -np.vdot(point.gradient, step)
+            # A diagonal cannot see a valley between correlated columns; the gradient shows it.
+            if loss.is_below_resolution(point, decrement) or (
+                decrement <= tol**2 * point.value and (self.has_matrix or self._is_level(tol))
+            ):
+                return self._conclude(point.theta + step, n_steps, invert)
+            if (found := loss.search(point, step, decrement)) is None:
+                break
+            self.point, n_tried = found
+            self.spent += n_tried**2
+            fast, before = _FAST * decrement < before and n_tried == 1, decrement
+            self._remember(point, quasi)
+            if not loss.l2 and self.point.value < min(tol, 0.5) * self._least_weight():
+                return Result(self.point.theta, n_steps, Outcome.SEPARATED)
+            if not quasi and decrement <= tol * point.value and self._is_level(tol):
+                return self._conclude(self.point.theta, n_steps, invert)
+        return Result(self.point.theta, n_steps, Outcome.UNFINISHED)
+
+    def _remember(self, last: Point, quasi: bool) -> None:
+        if not quasi:
+            self.history.clear()
+            return
+        moved, turned = self.point.theta - last.theta, self.point.gradient - last.gradient
+        if (curvature := np.vdot(moved, turned)) > 0:
+            self.history.append((moved, turned, curvature))
+
+    def _is_level(self, tol: float) -> bool:
+        return np.abs(self.point.gradient).max() <= tol * self.loss.design.total
+
+    def _least_weight(self) -> float:
+        """An objective below log 2 times this leaves no row on the wrong side."""
+        weights = self.loss.design.weights
+        return 1 if weights is None else weights.min()
+
+    def _conclude(self, theta: np.ndarray, n_steps: int, invert: Operator) -> Result:
+        """Without a penalty, look for a direction that helps some rows and harms none.
+
+        Along one, the loss is a vanishing exponential, and Newton's step keeps a length of about
+        one in the scores however small the decrement. At a true minimum it shrinks to nothing.
+        """
+        if self.loss.l2:
+            return Result(theta, n_steps, Outcome.CONVERGED)
+        self.point = self.loss.at(theta)
+        invert = self._fresh_inverse(self.has_matrix)
+        margins = self.loss.margins(self._newton_step(invert, 1e-4))
+        separated = margins.max() > 0.25 and margins.min() > -0.01 * margins.max()
+        return Result(theta, n_steps, Outcome.SEPARATED if separated else Outcome.CONVERGED)

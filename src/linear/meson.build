@@ -1,0 +1,1 @@
+per_level += ['linear/passes', 'linear/coordinate', 'linear/sgd', 'linear/predict']

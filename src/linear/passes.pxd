@@ -1,0 +1,111 @@
+from cython cimport floating
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from ..common.matrix cimport Compressed, Matrix, row_of
+from ..common.simd cimport load, load_doubles, splat, store, vec, where_less
+from .tiles cimport DOUBLES
+
+
+cdef struct Table:
+    # The chosen rows of a dense matrix, less `centre`, or of a float64 CSR matrix as it stands.
+    Matrix dense
+    Compressed csr
+    bint sparse
+    const int32_t* chosen  # NULL for all
+    Py_ssize_t n_rows, n_columns
+    Py_ssize_t width       # of a packed row: the columns, the intercept's column, then zeros
+    const double* centre   # minus a packed row of zeros, so -1 in the intercept's column
+    double one             # the intercept's column: 1, or 0 in a model without one
+    double[8] lanes        # 0, 1, 2, ...
+
+
+cdef class Rows:
+    cdef Table table
+    cdef object arrays
+    cdef readonly int n_threads
+    cdef readonly Py_ssize_t n_values
+
+
+cdef object aligned_zeros(Py_ssize_t n)
+
+
+cdef inline double* doubles_of(object array) except? NULL:
+    """Return the start of a C-ordered float64 array of any shape, and NULL for None."""
+    if array is None or not array.size:
+        return NULL
+    if not array.flags.c_contiguous:
+        raise TypeError("expected a C-ordered array")
+    cdef const double[::1] flat = array.reshape(-1)
+    return <double*>&flat[0]
+
+
+cdef inline Py_ssize_t source_row(const Table* table, Py_ssize_t i) noexcept nogil:
+    return table.chosen[i] if table.chosen else i
+
+
+cdef inline void pack_values(const Table* table, const floating* x, double* out) noexcept nogil:
+    cdef Py_ssize_t j = 0, d = table.n_columns
+    cdef const double* centre = table.centre
+    cdef floating[8] last
+    cdef vec[double] rest, zero = splat(<double>0)
+    while j + DOUBLES <= d:
+        store(out + j, load_doubles(x + j) - load(centre + j))
+        j += DOUBLES
+    if <const void*>(x + j + DOUBLES) <= row_of(&table.dense, table.dense.n_rows):
+        rest = load_doubles(x + j)  # runs on into the next row
+    else:
+        memcpy(last, x + j, (d - j) * sizeof(floating))
+        rest = load_doubles(&last[0])
+    rest = where_less(load(&table.lanes[0]), splat(<double>(d - j)), rest, zero)
+    store(out + j, rest - load(centre + j))
+
+
+cdef inline void pack_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
+    """Write dense row i, centred, and the intercept's column. Later vectors are left alone."""
+    cdef const void* x = row_of(&table.dense, source_row(table, i))
+    if table.dense.single:
+        pack_values(table, <const float*>x, out)
+    else:
+        pack_values(table, <const double*>x, out)
+
+
+cdef struct SparseRow:
+    const double* values
+    const int32_t* columns
+    Py_ssize_t size
+
+
+cdef inline SparseRow sparse_line(const Compressed* matrix, Py_ssize_t line) noexcept nogil:
+    cdef SparseRow row
+    cdef Py_ssize_t start = matrix.starts[line]
+    row.values, row.columns = <const double*>matrix.values.data + start, matrix.indices + start
+    row.size = matrix.starts[line + 1] - start
+    return row
+
+
+cdef inline double sparse_dot(SparseRow row, const double* x, Py_ssize_t stride) noexcept nogil:
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t p = row.size & 1
+    if p:
+        odd = row.values[0] * x[row.columns[0] * stride]
+    while p < row.size:
+        even += row.values[p] * x[row.columns[p] * stride]
+        odd += row.values[p + 1] * x[row.columns[p + 1] * stride]
+        p += 2
+    return even + odd
+
+
+cdef inline vec[double] sparse_dots(
+    SparseRow row, const double* x, Py_ssize_t stride,
+) noexcept nogil:
+    """Multiply a row by a vector's worth of adjacent columns of x."""
+    cdef vec[double] even = splat(<double>0), odd = even
+    cdef Py_ssize_t p = row.size & 1
+    if p:
+        odd = splat(row.values[0]) * load(x + row.columns[0] * stride)
+    while p < row.size:
+        even = even + splat(row.values[p]) * load(x + row.columns[p] * stride)
+        odd = odd + splat(row.values[p + 1]) * load(x + row.columns[p + 1] * stride)
+        p += 2
+    return even + odd
