@@ -26,6 +26,7 @@ _JOINT_PASSES = 25  # what coupling the classes may cost, in passes
 # Scaling rare words up fully slows conjugate gradients (Hsia, Chiang and Lin, "Preconditioned
 # conjugate gradient methods in truncated Newton frameworks"), so the data's diagonal is damped.
 _WIDE_DAMPING = 0.01
+_LEAST_DAMPING = 1e-6
 
 
 class Curvature:
@@ -52,13 +53,14 @@ class Curvature:
             n_sampled = int(max(affordable, _SAMPLE_DEPTH * size * n_outputs**0.5))
             n_sampled = n if 2 * n_sampled > n else n_sampled
             factoring = n_factors * order**2 * (order + _PARAMETER)
-            return (n_sampled * n_sets * products + factoring) / one_pass + (n_sampled < n), n_sampled
+            return (n_sampled * n_sets * products + factoring) / one_pass + 2 * (n_sampled < n), n_sampled
 
         n_pairs = loss.n_classes * (loss.n_classes - 1) // 2
         self.cost, self.n_sampled = price(n_pairs, 1, loss.n_parameters)
         self.joint = n_outputs == 1 or self.cost < _JOINT_PASSES
         if not self.joint:
             self.cost, self.n_sampled = price(n_outputs, n_outputs, size)
+        self.damping = 0.0
         self.exact = self.joint and self.n_sampled == n
 
     def diagonal_inverse(self, point: Point) -> Operator:
@@ -107,11 +109,13 @@ class Curvature:
     def matrices(self, point: Point) -> np.ndarray:
         """Return the Hessian in the order of ``theta.ravel()``, or each class's block of it."""
         loss, design = self.loss, self.loss.design
-        per_row, part, diagonal = point.per_row, design, None
-        if self.n_sampled < design.n_rows and (curvatures := loss.curvatures(point)).any():
-            rows, factors = spread_sample(curvatures.sum(axis=0), design.n_rows, self.n_sampled)
+        per_row, part = point.per_row, design
+        if self.damping:
+            even = 0.25 if loss.n_outputs == 1 else 1 / loss.n_outputs
+            per_row = per_row + self.damping * (even - per_row)
+        if self.n_sampled < design.n_rows and (sizes := self._leverages(point, per_row)).any():
+            rows, factors = spread_sample(sizes, design.n_rows, self.n_sampled)
             per_row, part = per_row[:, rows], design.subset(rows, factors)
-            diagonal = passes.power_sums(design.rows, curvatures, 2)[1]
         pairs = np.array(list(combinations(range(loss.n_outputs), 2))).T
         if loss.n_outputs > 1:
             per_row = per_row[pairs[0]] * per_row[pairs[1]] if self.joint else per_row * (1 - per_row)
@@ -121,12 +125,28 @@ class Curvature:
             matrices = _couple(matrices, pairs, loss.n_outputs)[None]
         view = np.einsum("kjj->kj", matrices)
         own = view.reshape(point.theta.shape) if self.joint else view.T
-        if diagonal is not None:  # a rare column may be missing from the sample
-            own += np.maximum(0, diagonal - 2 * own)
         own[:-1] += loss.l2
         if self.joint and loss.n_outputs > 1 and not loss.l1:
             _fix_common_shift(matrices[0], own.mean(axis=1), loss.n_outputs)
         return matrices
+
+    def _leverages(self, point: Point, per_row: np.ndarray) -> np.ndarray:
+        """Return each row's summed shares of the diagonal, so rare columns and classes are drawn."""
+        design, curvatures = self.loss.design, self.loss.curvatures(point._replace(per_row=per_row))
+        diagonal = design.checked(passes.power_sums(design.rows, curvatures, 2)[1])
+        diagonal[:-1] += self.loss.l2
+        return np.einsum("ki,ki->i", passes.scores(design.rows, _reciprocal(diagonal), 2), curvatures)
+
+    def adapt(self, n_tried: int) -> None:
+        """Damp the next matrices more if a line search had to shorten its step, and else less.
+
+        A row far on the right side has no curvature, so the Hessian sets no limit to a step that
+        throws it across. Mixing in the curvature of an undecided row does.
+        """
+        if n_tried > 1:
+            self.damping = min(0.1, max(self.damping, _LEAST_DAMPING) * 3.0**n_tried)
+        else:
+            self.damping = self.damping / 10 if self.damping > _LEAST_DAMPING else 0
 
 
 def _couple(grams: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:

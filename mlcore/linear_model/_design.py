@@ -51,7 +51,7 @@ class Gram:
 class Design:
     """The rows of X that have weight. A dense X is not copied.
 
-    Of a sparse X only the ``full`` columns, which have a value in every row, are centred: no other
+    Of a sparse X only the ``full`` columns, which are not zero in any row, are centred: no other
     can lie far from zero in its own spread. Its empty columns are left out if they are the
     majority, unless ``keep`` marks them.
     """
@@ -99,6 +99,8 @@ class Design:
             parts = X.data.astype(np.float64, copy=False), indices, X.indptr
             self.X = sp.csr_array(parts, shape=(X.shape[0], len(counts)))
         self.full = counts == X.shape[0]
+        if self.full.any():
+            self.full[indices[X.data == 0]] = False
 
     def _choose(self, chosen: np.ndarray | None, weights: np.ndarray | None) -> None:
         self.chosen, self.weights = chosen, weights

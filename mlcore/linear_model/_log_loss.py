@@ -14,6 +14,7 @@ from mlcore.linear_model._design import Design, spread_sample
 
 _SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 _MAX_BACKTRACKS = 40
+_BOLDEST = 3  # the most that a step may promise, in multiples of the objective, which stays positive
 _RESOLUTION = 1e-14  # of the objective, as a share of it
 
 
@@ -88,7 +89,7 @@ class LogLoss:
 
     def search(self, point: Point, step: np.ndarray, decrement: float) -> tuple[Point, int] | None:
         """Shorten a step, whose slope is ``-decrement``, until it pays; count the points tried."""
-        share = 1.0
+        share = min(1.0, _BOLDEST * point.value / decrement)
         for n_tried in range(1, _MAX_BACKTRACKS):
             found = self.at(point.theta + step if share == 1 else point.theta + share * step)
             change = found.value - point.value

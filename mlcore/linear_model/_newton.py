@@ -25,10 +25,12 @@ _QUASI_STEPS = 30  # after these, conjugate gradients take over
 _MAX_PRODUCTS = 200  # in one Newton step
 _FORCING = 0.15  # the share of the residual that conjugate gradients may leave
 _CHEAP = 12  # passes that a first matrix may cost
+_FREE = 3  # an exact Hessian that costs fewer passes is rebuilt at every step
 _FAST = 30  # while the decrement falls by this factor in a step, no approximation is rebuilt
 # A start is fitted to one row in _THINNING, if that leaves _ROWS_PER_PARAMETER and _LEAST_ROWS.
 _THINNING, _ROWS_PER_PARAMETER, _LEAST_ROWS = 10, 8, 2000
 _START_TOL = 0.02
+_DIAGONAL_SLACK = 30  # without a matrix, each further digit costs several passes
 
 
 class Outcome(Enum):
@@ -63,7 +65,7 @@ class Newton:
                 found = small.minimise(_START_TOL, range(_QUASI_STEPS))
                 if found.outcome is not Outcome.SEPARATED:
                     start, self.has_matrix = found.theta, small.has_matrix
-                    self.invert = small._fresh_inverse(small.has_matrix)
+                    self.invert = small.invert if small.is_exact else small._fresh_inverse(small.has_matrix)
         if start is not None and (point := loss.at(start)).value <= plain_value:
             return point
         self.invert, point = None, loss.at(plain)
@@ -79,7 +81,7 @@ class Newton:
         cost, self.is_exact = self.curvature.cost, False
         if self.invert is None:
             matrix = cost <= _CHEAP
-        elif (self.curvature.exact and cost < 2) or (self.spent >= cost and not fast):
+        elif (self.curvature.exact and cost < _FREE) or (self.spent >= cost and not fast):
             matrix = True
         elif not self.has_matrix and not self.history and self.spent:
             matrix = False
@@ -121,16 +123,15 @@ class Newton:
             quasi = self.is_exact or (n_steps <= _QUASI_STEPS and self.curvature.data_share > 2)
             step = self._quasi_newton_step(invert) if quasi else self._newton_step(invert, _FORCING)
             decrement = -np.vdot(point.gradient, step)
-            # A diagonal cannot see a valley between correlated columns; the gradient shows it.
-            if loss.is_below_resolution(point, decrement) or (
-                decrement <= tol**2 * point.value and (self.has_matrix or self._is_level(tol))
-            ):
+            if self._is_close(decrement, tol):
                 return self._conclude(point.theta + step, n_steps, invert)
             if (found := loss.search(point, step, decrement)) is None:
                 break
             self.point, n_tried = found
             self.spent += n_tried**2
-            fast, before = _FAST * decrement < before and n_tried == 1, decrement
+            self.curvature.adapt(n_tried)
+            fast = n_tried == 1 and decrement < max(before / _FAST, _FAST * tol**2 * point.value)
+            before = decrement
             self._remember(point, quasi)
             if not loss.l2 and self.point.value < min(tol, 0.5) * self._least_weight():
                 return Result(self.point.theta, n_steps, Outcome.SEPARATED)
@@ -145,6 +146,14 @@ class Newton:
         moved, turned = self.point.theta - last.theta, self.point.gradient - last.gradient
         if (curvature := np.vdot(moved, turned)) > 0:
             self.history.append((moved, turned, curvature))
+
+    def _is_close(self, decrement: float, tol: float) -> bool:
+        if self.loss.is_below_resolution(self.point, decrement):
+            return True
+        if self.has_matrix:
+            return decrement <= tol**2 * self.point.value
+        # A diagonal cannot see a valley between correlated columns; the gradient shows it.
+        return decrement <= _DIAGONAL_SLACK * tol**2 * self.point.value and self._is_level(tol)
 
     def _is_level(self, tol: float) -> bool:
         return np.abs(self.point.gradient).max() <= tol * self.loss.design.total

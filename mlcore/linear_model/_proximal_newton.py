@@ -56,7 +56,8 @@ class ProximalNewton:
                 return Result(aim, n_steps, Outcome.CONVERGED)
             if (found := loss.search(point, step, decrement)) is None:
                 break
-            self.point = found[0]
+            self.point, n_tried = found
+            self.curvature.adapt(n_tried)
         return Result(self.point.theta, n_steps, Outcome.UNFINISHED)
 
     def _on_hessian(self, point: Point) -> np.ndarray:

@@ -158,7 +158,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
             scores = -results.mean(axis=2)
             scores = scores if self.alpha_per_target else scores.mean(axis=1, keepdims=True)
         else:
-            scorer, weights = check_scoring(_Echo(), self.scoring), design.weights
+            scorer, weights = check_scoring(self, self.scoring), design.weights
             results = targets - (residuals if weights is None else residuals / np.sqrt(weights))
             apart = self.alpha_per_target or len(targets) == 1
             parts = range(len(targets)) if apart else [slice(None)]

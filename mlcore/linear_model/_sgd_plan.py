@@ -22,10 +22,10 @@ _RARE_SIZE = 3.0
 # In a wide sparse matrix columns share one unit, unless a column's values are this much smaller.
 _WIDE_COLUMNS, _ODD_UNIT = 1000, 100.0
 # First rates, times a row's mean squared length; and the most that they may be.
-_FIRST_RATES = {"optimal": (2.0, np.inf), "invscaling": (0.5, 0.01)}
+_FIRST_RATES = {"optimal": (3.0, np.inf), "invscaling": (0.5, 0.01)}
 _LEVEL_RATE = (0.1, 0.01)
 _LOG_LOSS_FACTOR = 4  # its curvature is a quarter at most
-_HORIZON = 4  # rows for each column, after which "optimal" slows as 1 / sqrt(t)
+_HORIZON = 1  # rows for each column, after which "optimal" slows as 1 / sqrt(t)
 _POWER_STEPS = 6
 
 

@@ -209,6 +209,7 @@ cdef class ScorePass(Pass):
     """Multiply rows by coefficients, turn the scores into factors, and sum factors times rows."""
 
     cdef Stage stage
+    cdef bint squared  # whether the scores are of z^2
     cdef Py_ssize_t n_outputs, n_powers, gradient_size
     cdef const double* coefficients
     cdef const double* weights
@@ -223,6 +224,8 @@ cdef class ScorePass(Pass):
         cdef double* block = weights + 2 * depth
         for r in range(0 if self.table.sparse else n):
             pack_row(&self.table, start + r, block + r * self.table.width)
+        for r in range(n * self.table.width if self.squared and not self.table.sparse else 0):
+            block[r] *= block[r]
         if self.stage == GIVEN:
             for k in range(self.n_outputs):
                 memcpy(scratch + k * depth, self.targets + k * n_rows + start, 8 * n)
@@ -272,11 +275,16 @@ cdef class ScorePass(Pass):
 
     cdef void score_sparse(self, Py_ssize_t start, Py_ssize_t n, double* scores) noexcept nogil:
         cdef Py_ssize_t r, k, K = self.n_outputs
+        cdef double* squares = scores + (K + 2) * self.depth
         cdef const double* intercepts = self.coefficients + self.table.n_columns * K
         cdef SparseRow row
         cdef double[8] found
         for r in range(n):
             row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
+            if self.squared:
+                for k in range(row.size):
+                    squares[k] = row.values[k] * row.values[k]
+                row.values = squares
             for k in range(K):
                 if 2 * K < DOUBLES or K == 1:
                     found[k] = sparse_dot(row, self.coefficients + k, K)
@@ -375,6 +383,7 @@ cdef tuple score_pass(
     cdef bint sparse = rows.table.sparse
     cdef Py_ssize_t size = rows.table.n_columns + 1, width = size if sparse else rows.table.width
     job.table, job.stage, job.n_outputs, job.n_powers = rows.table, stage, K, n_powers
+    job.squared = stage == SCORES and n_powers == 2
     job.depth = 32 if sparse else max(8 if K < 3 else 32, min(256, BLOCK_VALUES // width & ~7))
     if stage != GIVEN and sparse:
         coefficients = np.ascontiguousarray(coefficients)
@@ -385,8 +394,9 @@ cdef tuple score_pass(
     job.coefficients, job.weights = doubles_of(coefficients), doubles_of(weights)
     job.targets, job.per_row = doubles_of(targets), doubles_of(per_row)
     job.gradient_size = 0 if stage == SCORES else n_powers * K * width
+    cdef Py_ssize_t block_size = K + 8 + job.squared * width if sparse else job.depth * width
     sums = job.total(
-        rows, job.gradient_size + 1, (K + 2) * job.depth + (K + 8 if sparse else job.depth * width),
+        rows, job.gradient_size + 1, (K + 2) * job.depth + block_size,
         (rows.n_values + 16.0 * job.table.n_rows) * (K + 2) * (3 if sparse else 1))
     if stage == SCORES:
         return None
@@ -396,10 +406,10 @@ cdef tuple score_pass(
     return loss, sums.reshape(n_powers, K, width)[:, :, :size].transpose(0, 2, 1).copy()
 
 
-def scores(Rows rows, coefficients):
-    """Return z times the coefficients, for each output and row."""
+def scores(Rows rows, coefficients, Py_ssize_t power=1):
+    """Return z, or z^2, times the coefficients, for each output and row."""
     out = np.empty((coefficients.shape[1], rows.table.n_rows))
-    score_pass(rows, SCORES, coefficients, None, None, out)
+    score_pass(rows, SCORES, coefficients, None, None, out, power)
     return out
 
 
