@@ -13,10 +13,30 @@ from mlcore._core.estimator import Estimator
 from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.targets import check_labels, check_targets, encode_labels
 from mlcore._core.threads import thread_count
-from mlcore._core.typing import MatrixLike
+from mlcore._core.typing import MatrixLike, Sparse
 from mlcore._core.weights import check_sample_weight
+from mlcore._kernels.common.arrays import all_finite
+from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.predict import linear_scores
+from mlcore._kernels.linear.rows import Rows
 from mlcore.linear_model._design import Design, dense
+
+
+def _repays_transposing(X: Sparse, coef: np.ndarray) -> bool:
+    return coef.shape[1:] == X.shape[1:] and len(coef) > 3 and X.nnz > 2 * X.shape[1]
+
+
+def _scores_by_column(X: Sparse, coef: np.ndarray, intercept: Any, classify: bool) -> np.ndarray:
+    """Score a large sparse X, with each column's coefficients for all outputs side by side."""
+    if not all_finite(X.data, thread_count(None)):
+        check_matrix(X)
+    theta = np.empty((X.shape[1] + 1, len(coef)))
+    theta[:-1], theta[-1] = coef.T, intercept
+    rows = Rows(X.astype(np.float64, copy=False), theta[:0], True, None, thread_count(None))
+    scores = passes.scores(rows, theta)
+    if classify:
+        return scores.argmax(axis=0)
+    return scores.T.astype(np.result_type(X.dtype, coef.dtype), order="C")
 
 
 class LinearModel(Estimator):
@@ -32,6 +52,8 @@ class LinearModel(Estimator):
         else:
             X = check_matrix(X, finite=False, estimator=self)
         coef = self.coef_ if type(self.coef_) is np.ndarray else dense(self.coef_)
+        if type(X) is not np.ndarray and _repays_transposing(X, coef):
+            return _scores_by_column(X, coef, self.intercept_, classify)
         scores, finite = linear_scores(X, coef, self.intercept_, classify, thread_count)
         if not finite:
             check_matrix(X, estimator=self)

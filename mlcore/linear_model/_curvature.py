@@ -4,7 +4,7 @@ Each is exact for any change of the columns' units and origins, so a solver that
 the same path on raw and on standardised data.
 """
 
-from itertools import combinations
+from functools import cache
 
 import numpy as np
 
@@ -53,7 +53,9 @@ class Curvature:
             n_sampled = int(max(affordable, _SAMPLE_DEPTH * size * n_outputs**0.5))
             n_sampled = n if 2 * n_sampled > n else n_sampled
             factoring = n_factors * order**2 * (order + _PARAMETER)
-            return (n_sampled * n_sets * products + factoring) / one_pass + 2 * (n_sampled < n), n_sampled
+            return (n_sampled * n_sets * products + factoring) / one_pass + 2 * (
+                n_sampled < n
+            ), n_sampled
 
         n_pairs = loss.n_classes * (loss.n_classes - 1) // 2
         self.cost, self.n_sampled = price(n_pairs, 1, loss.n_parameters)
@@ -116,9 +118,11 @@ class Curvature:
         if self.n_sampled < design.n_rows and (sizes := self._leverages(point, per_row)).any():
             rows, factors = spread_sample(sizes, design.n_rows, self.n_sampled)
             per_row, part = per_row[:, rows], design.subset(rows, factors)
-        pairs = np.array(list(combinations(range(loss.n_outputs), 2))).T
+        pairs: tuple[np.ndarray, ...] = _pairs(loss.n_outputs) if self.joint else ()
         if loss.n_outputs > 1:
-            per_row = per_row[pairs[0]] * per_row[pairs[1]] if self.joint else per_row * (1 - per_row)
+            per_row = (
+                per_row[pairs[0]] * per_row[pairs[1]] if self.joint else per_row * (1 - per_row)
+            )
         weights = np.ascontiguousarray(per_row if part.weights is None else per_row * part.weights)
         matrices = design.checked(passes.gram(part.rows, weights))
         if self.joint and loss.n_outputs > 1:
@@ -131,11 +135,13 @@ class Curvature:
         return matrices
 
     def _leverages(self, point: Point, per_row: np.ndarray) -> np.ndarray:
-        """Return each row's summed shares of the diagonal, so rare columns and classes are drawn."""
+        """Return each row's summed shares of the diagonal, so that rare columns are drawn."""
         design, curvatures = self.loss.design, self.loss.curvatures(point._replace(per_row=per_row))
         diagonal = design.checked(passes.power_sums(design.rows, curvatures, 2)[1])
         diagonal[:-1] += self.loss.l2
-        return np.einsum("ki,ki->i", passes.scores(design.rows, _reciprocal(diagonal), 2), curvatures)
+        return np.einsum(
+            "ki,ki->i", passes.scores(design.rows, _reciprocal(diagonal), 2), curvatures
+        )
 
     def adapt(self, n_tried: int) -> None:
         """Damp the next matrices more if a line search had to shorten its step, and else less.
@@ -149,7 +155,12 @@ class Curvature:
             self.damping = self.damping / 10 if self.damping > _LEAST_DAMPING else 0
 
 
-def _couple(grams: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:
+@cache
+def _pairs(n_classes: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(n_classes, 1)
+
+
+def _couple(grams: np.ndarray, pairs: tuple[np.ndarray, ...], n_classes: int) -> np.ndarray:
     """diag(p) - p p' is the sum over pairs of p_k p_l (e_k - e_l)(e_k - e_l)': nothing cancels."""
     size = grams.shape[1]
     hessian = np.zeros((size, n_classes, size, n_classes))

@@ -10,7 +10,7 @@ from mlcore.linear_model._design import Design
 
 _FIRST_SET = 100  # coordinates; later sets may double the support
 _NEAR = 0.85  # coordinates whose pull is this near to the threshold fill a set's spare places
-_LEAST_SWEEPS = 15  # between exact steps
+_LEAST_SWEEPS = 20  # between exact steps; one costs about a sweep for every two coordinates
 _MAX_DROPS = 4  # coordinates that one exact step may lose, at a factorisation each
 
 
@@ -34,7 +34,7 @@ def descend_with_exact_steps(
 
     Coordinate descent finds the signs quickly, but crawls along correlated columns.
     """
-    done, span = 0, max(_LEAST_SWEEPS, len(descent.w) // 10)
+    done, span = 0, max(_LEAST_SWEEPS, min(len(descent.w) // 2, max_sweeps // 5))
     while True:
         n_sweeps, left, finished = run(min(span, max_sweeps - done))
         done += n_sweeps
@@ -53,7 +53,9 @@ def _exact_step(descent: GramDescent) -> bool:
         return False
     now, l1, l2 = w[free], descent.l1[free], descent.l2[free]
     hessian = descent.gram.take(free, axis=0).take(free, axis=1) + np.diag(l2)
-    step = -Cholesky(hessian, mend=True).solve(descent.gradient[free] + l2 * now + l1 * np.sign(now))
+    step = -Cholesky(hessian, mend=True).solve(
+        descent.gradient[free] + l2 * now + l1 * np.sign(now)
+    )
     crossing = np.flatnonzero(((now + step) * now < 0) & ((l1 > 0) | descent.positive))
     w[free] = now + step
     w[free[crossing]] = 0
@@ -88,7 +90,9 @@ class ColumnStore:
             self._space = grown
         real = columns[columns < design.n_columns]
         if len(real):
-            design.rows.copy_columns(real, self._means[real], self._space[start : start + len(real)])
+            design.rows.copy_columns(
+                real, self._means[real], self._space[start : start + len(real)]
+            )
         self._space[start + len(real) : stop] = 1
         self.places[columns] = np.arange(start, stop)
         self.members = np.concatenate((self.members, columns))

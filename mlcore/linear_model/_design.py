@@ -14,9 +14,10 @@ import scipy.sparse as sp
 from mlcore._core.inputs import check_matrix
 from mlcore._core.memory import require_memory
 from mlcore._core.threads import thread_count
-from mlcore._core.typing import Matrix
+from mlcore._core.typing import Matrix, Sparse
 from mlcore._kernels.common.arrays import all_finite
 from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.rows import Rows, column_counts
 
 _PILOT_ROWS = 64
 # A variance below this share of the mean square about the centre is what rounding left of zero.
@@ -26,7 +27,7 @@ _TARGETS_IN_GRAM = 16
 
 
 def spread_sample(sizes: np.ndarray | None, n_rows: int, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Draw n rows in proportion to ``sizes``; return them, and how many rows' worth each stands for.
+    """Draw n rows in proportion to ``sizes``; return them, and how many rows each stands for.
 
     One comes from each of n equal strata, at offsets that no period in the data can match.
     """
@@ -64,7 +65,8 @@ class Design:
         n_jobs: int | None = None,
         keep: np.ndarray | None = None,
     ) -> None:
-        self.X, self.intercept, self.n_threads = X, bool(intercept), thread_count(n_jobs)
+        self.X: Any = X
+        self.intercept, self.n_threads = bool(intercept), thread_count(n_jobs)
         self.sparse, self.dtype, self.n_features = sp.issparse(X), X.dtype, X.shape[1]
         self.live: np.ndarray | slice = slice(None)  # picks the rows with weight from the caller's
         self.kept: np.ndarray | slice = slice(None)  # and the columns
@@ -89,12 +91,14 @@ class Design:
         X = self.X
         if not all_finite(X.data):
             check_matrix(X)
-        counts, indices = passes.column_counts(X.indices, X.shape[1]), X.indices
+        counts, indices = column_counts(X.indices, X.shape[1]), X.indices
         used = counts > 0 if keep is None else (counts > 0) | keep
         used[0] = True
         if 2 * np.count_nonzero(used) < len(used):
             self.kept = np.flatnonzero(used)
-            counts, indices = counts[self.kept], self.kept.searchsorted(indices).astype(np.int32)
+            places = np.empty(len(used), np.int32)
+            places[self.kept] = np.arange(len(self.kept))
+            counts, indices = counts[self.kept], places[indices]
         if X.dtype != np.float64 or indices is not X.indices:
             parts = X.data.astype(np.float64, copy=False), indices, X.indptr
             self.X = sp.csr_array(parts, shape=(X.shape[0], len(counts)))
@@ -106,7 +110,7 @@ class Design:
         self.chosen, self.weights = chosen, weights
         self.n_rows = self.X.shape[0] if chosen is None else len(chosen)
         self.total = float(self.n_rows if weights is None else weights.sum())
-        self.rows = passes.Rows(self.X, self.centre, self.intercept, chosen, self.n_threads)
+        self.rows = Rows(self.X, self.centre, self.intercept, chosen, self.n_threads)
 
     def _pilot(self) -> np.ndarray:
         """Return the mean of a few rows, which is exact in a constant column."""
@@ -122,7 +126,7 @@ class Design:
             return centre
         rows = rows if self.chosen is None else self.chosen[rows]
         first, shares = self.X[rows[0]], np.full((1, len(rows)), 1 / len(rows))
-        sums = passes.power_sums(passes.Rows(self.X, first, False, rows, 1), shares)
+        sums = passes.power_sums(Rows(self.X, first, False, rows, 1), shares)
         return first + self.checked(sums)[0, :-1, 0]
 
     def move_centre(self, centre: np.ndarray) -> None:
@@ -157,7 +161,9 @@ class Design:
             return np.ascontiguousarray(targets, np.float64), np.zeros(len(targets))
         first = targets[:, :1].astype(np.float64)  # so that a constant target becomes exactly zero
         centred = np.subtract(targets, first, order="C")
-        means = (centred.sum(axis=1) if self.weights is None else centred @ self.weights) / self.total
+        means = (
+            centred.sum(axis=1) if self.weights is None else centred @ self.weights
+        ) / self.total
         centred -= means[:, None]
         return centred, first[:, 0] + means
 
@@ -204,16 +210,12 @@ class Design:
         sums = passes.squares_gradient(self.rows, about(means, coef), self.weights, targets)
         return sums[:-1] - means[:, None] * sums[-1]
 
-    def block(self, rows: slice, columns: slice, means: np.ndarray) -> np.ndarray:
-        """Return a dense float64 piece of z, less the means."""
-        picked = rows if self.chosen is None else self.chosen[rows]
-        if self.sparse:
-            return self.X[picked][:, columns].toarray() - means[columns]
-        values = self.X[picked, columns] - self.centre[columns]
-        values -= means[columns]
-        return values
+    def block(self, rows: slice, means: np.ndarray) -> np.ndarray:
+        """Return a dense float64 copy of some rows' centred columns, less the means."""
+        values = self.X[rows if self.chosen is None else self.chosen[rows]]
+        return (values.toarray() if self.sparse else values - self.centre) - means
 
-    def sparse_rows(self) -> Matrix:
+    def sparse_rows(self) -> Sparse:
         """Return the chosen rows of a sparse design."""
         return self.X if self.chosen is None else self.X[self.chosen]
 
@@ -246,6 +248,6 @@ def about(means: np.ndarray, coef: np.ndarray, levels: np.ndarray | float = 0) -
     return np.concatenate((coef, (levels - means @ coef)[None]))
 
 
-def dense(coef: Matrix) -> np.ndarray:
+def dense(coef: Any) -> np.ndarray:
     """Return coefficients as an array, even if they were sparsified."""
     return coef.toarray() if sp.issparse(coef) else np.asarray(coef)

@@ -144,7 +144,7 @@ class Lasso(ElasticNet):
     array([1.5, 0. ])
     """
 
-    path = staticmethod(lasso_path)  # type: ignore[assignment]
+    path = staticmethod(lasso_path)
 
     def __init__(
         self,

@@ -68,7 +68,7 @@ class _PathCV(LinearRegressor):
                 [_fold_errors(fitter, design, centred, fold, ratios, grids) for fold in folds], -1
             )
             i, j = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
-            found = fitter.solve(solver, grids[i, j], ratios[i])
+            found = fitter.solve(solver, float(grids[i, j]), float(ratios[i]))
             self._store(design, about(solver.means, found.coef[:, None], levels), True, True)
         self.alpha_, self.mse_path_ = float(grids[i, j]), np.squeeze(errors)
         self.alphas_ = grids if len(ratios) > 1 and np.ndim(self.alphas) == 0 else grids[0]
@@ -99,7 +99,8 @@ def _fold_errors(
 ) -> np.ndarray:
     train, test = map(design.subset, fold)
     centred, level = train.centred_targets(targets[:, fold[0]])
-    solver, errors = fitter.solver(train, centred[0], path=True), []
+    solver = fitter.solver(train, centred[0], path=True)
+    errors: list[np.ndarray] = []
     for ratio, grid in zip(ratios, grids, strict=True):
         if errors:
             solver.start_at(np.zeros(design.n_columns))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlcore._core.typing import Matrix
 from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.coordinate import ColumnDescent, GramDescent, duality_gap
 from mlcore.linear_model._descent import ColumnStore, descend_with_exact_steps, newcomers
@@ -17,8 +18,11 @@ from mlcore.linear_model._design import Design, about
 # Columns up to which the whole Gram matrix costs less than the passes of one fit, and of a path.
 _GRAM_COLUMNS, _PATH_GRAM_COLUMNS = 300, 2000
 _SET_GRAM_COLUMNS = 3000
+_SWEEP_PRICE = 12  # entries of a Gram matrix that cost what one column does in a sweep
+_FIRST_CREDIT = 6000.0  # swept columns that any set is expected to take
+_LEAST_SETS, _LEAST_SWEEPS = 50, 20
 # Sweeps are cheap beside a pass, so a set is solved to this share of the gap that is asked for,
-_MARGIN = 0.1
+_MARGIN = 0.2
 # or, while it still lacks columns that would move, to this share of the present gap.
 _ROUGH = 0.01
 
@@ -76,7 +80,7 @@ class _WorkingSetSolver(LassoSolver):
         self.pulls, self._lengths = products[:, 0].copy(), np.sqrt(self._squares)
         self._coef, self._slopes = np.zeros(design.n_columns), -self.pulls
         self._weights = np.ones(design.n_rows) if design.weights is None else design.weights
-        self._gram = np.zeros((0, 0))
+        self._gram, self._credit = np.zeros((0, 0)), _FIRST_CREDIT  # columns swept, unspent
         if design.sparse:
             self._by_column = design.sparse_rows().tocsc()
         else:
@@ -88,54 +92,71 @@ class _WorkingSetSolver(LassoSolver):
         self._slopes[self._squares == 0] = 0
 
     def solve(self, l1: float, l2: float, tol: float, max_sweeps: int) -> Solution:
-        goal, done, settled = tol * self.y_squared, 0, False
+        """``max_sweeps`` is the most for one working set."""
+        goal, most, n_sets, settled = tol * self.y_squared, 0, 0, False
         while True:
             coef, slopes = self._coef, self._slopes
             error = self._squared_error(coef, slopes)
             gap = duality_gap(coef, slopes, self._squares, error, l1, l2, self.positive)
             pulls, support = -slopes if self.positive else np.abs(slopes), np.flatnonzero(coef)
             converged = gap <= goal or (settled and not (pulls[coef == 0] > l1 * (1 + 1e-9)).any())
-            if converged or done >= max_sweeps:
-                return Solution(coef, gap, done, converged)
+            if converged or most >= max_sweeps or n_sets >= max(max_sweeps, _LEAST_SETS):
+                return Solution(coef, gap, most, converged)
             new, complete = newcomers(pulls, l1, self._lengths, coef == 0, len(support))
             columns = np.union1d(support, new)
             if not len(columns):
-                return Solution(coef, gap, done, True)
+                return Solution(coef, gap, most, True)
             aim = _MARGIN * goal if complete else max(_MARGIN * goal, _ROUGH * gap)
-            columns, descent = self._restricted(columns, error / 2)
-            run = partial(descent.close_gap, l1, l2, aim)
-            if isinstance(descent, GramDescent):
-                n_sweeps, left, finished = descend_with_exact_steps(descent, run, max_sweeps - done)
-            else:
-                n_sweeps, left, finished = run(max_sweeps - done)
-            done, settled = done + n_sweeps, finished and (left > aim or n_sweeps == 1)
             coef = np.zeros_like(coef)
-            coef[columns] = descent.w
+            coef[columns], (n_sweeps, left, finished) = self._descend(
+                columns, error / 2, (l1, l2, aim), max_sweeps
+            )
+            most, n_sets = max(most, n_sweeps), n_sets + 1
+            settled = finished and (left > aim or n_sweeps == 1)
             self.start_at(coef)
 
-    def _restricted(
-        self, columns: np.ndarray, value: float
-    ) -> tuple[np.ndarray, GramDescent | ColumnDescent]:
-        """Return the problem on these columns, and on any others that come free."""
-        design, options = self.design, (self.positive, self.seed)
-        if design.sparse:
+    def _descend(
+        self, columns: np.ndarray, value: float, task: tuple[float, float, float], max_sweeps: int
+    ) -> tuple[np.ndarray, tuple[int, float, bool]]:
+        """Sweep over the columns themselves, until those sweeps would have paid for their Gram."""
+        if self.design.sparse:
             source, lines, means = self._by_column, columns.astype(np.int32), self.means[columns]
         else:
             self._store.add(columns)
-            members = self._store.members
-            if len(members) <= min(_SET_GRAM_COLUMNS, 4 * design.n_rows):
-                gram, slopes = self._grown_gram(), self._slopes[members]
-                return members, GramDescent(gram, slopes, value, self._coef[members], *options)
             source, lines = self._store.values, self._store.places[columns]
-            means = np.zeros(len(columns))
+            means, size = np.zeros(len(columns)), len(source)
+            if size <= _SET_GRAM_COLUMNS:
+                owed = (size**2 - len(self._gram) ** 2) / _SWEEP_PRICE - self._credit
+                if owed <= 0:
+                    gram = self._grown_gram().take(lines, axis=0).take(lines, axis=1)
+                    start = self._slopes[columns], value, self._coef[columns]
+                    descent = GramDescent(gram, *start, self.positive, self.seed)
+                    run = partial(descent.close_gap, *task)
+                    return descent.w, descend_with_exact_steps(descent, run, max_sweeps)
+                max_sweeps = min(max_sweeps, _LEAST_SWEEPS + int(owed / len(columns)))
+        by_columns = self._column_descent(columns, source, lines, means, value)
+        outcome = by_columns.close_gap(*task, max_sweeps)
+        self._credit += outcome[0] * len(columns)
+        return by_columns.w, outcome
+
+    def _column_descent(
+        self,
+        columns: np.ndarray,
+        source: Matrix,
+        lines: np.ndarray,
+        means: np.ndarray,
+        value: float,
+    ) -> ColumnDescent:
+        design = self.design
         errors = passes.scores(design.rows, about(self.means, self._coef[:, None])) - self.y
         outputs, weights = np.zeros(len(columns), np.int32), self._weights[None]
-        return columns, ColumnDescent(
+        return ColumnDescent(
             (source, lines, outputs, means, self._squares[columns]),
             (errors * weights, weights, None),
             value,
             self._coef[columns],
-            *options,
+            self.positive,
+            self.seed,
         )
 
     def _grown_gram(self) -> np.ndarray:
@@ -147,6 +168,9 @@ class _WorkingSetSolver(LassoSolver):
             gram[known:, :known] = weighted @ values[:known].T
             gram[:known, known:] = gram[known:, :known].T
             self._gram = gram
+            self._credit = max(
+                self._credit - (len(gram) ** 2 - known**2) / _SWEEP_PRICE, _FIRST_CREDIT
+            )
         return self._gram
 
 

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlcore._core.memory import require_memory
 from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.rows import Rows
 from mlcore.linear_model._algebra import TRUSTED, Cholesky, Operator, conjugate_gradients
 from mlcore.linear_model._design import Design, about
 from mlcore.linear_model._lasso_solver import lasso_solver
@@ -140,7 +141,7 @@ class WideSolver(Solver):
     def __init__(self, design: Design, targets: np.ndarray) -> None:
         super().__init__(design, targets)
         n = design.n_rows
-        require_memory(40.0 * n * n, f"The products of {n:,} rows", "Use fewer rows, or set cv.")
+        require_memory(80.0 * n * n, f"The products of {n:,} rows", "Use fewer rows, or set cv.")
         self.means, self.squares, _ = design.moments()
         self.roots = np.ones(n) if design.weights is None else np.sqrt(design.weights)
         self.kernel = self._row_products() * self.roots * self.roots[:, None]
@@ -154,17 +155,21 @@ class WideSolver(Solver):
             X = design.sparse_rows()
             shared = X @ self.means - self.means @ self.means / 2
             return (X @ X.T).toarray() - shared - shared[:, None]
-        products = np.zeros((design.n_rows, design.n_rows))
-        step = max(256, _BLOCK_VALUES // design.n_rows)
+        n = design.n_rows
+        products, step = np.zeros((n, n)), max(4 * n, _BLOCK_VALUES // n)
+        space = np.empty((min(step, design.n_columns), n))
         for start in range(0, design.n_columns, step):
-            block = design.block(slice(None), slice(start, start + step), self.means)
-            products += block @ block.T
+            columns = np.arange(start, min(start + step, design.n_columns))
+            block = space[: len(columns)]
+            design.rows.copy_columns(columns, self.means[columns], block)
+            turned = Rows(block, np.zeros(n), False, None, design.n_threads)
+            products += passes.gram(turned)[0, :n, :n]
         return products
 
     @cached_property
     def reduced(self) -> tuple[np.ndarray, TallSolver]:
         """An orthonormal basis of the rows' span, and the tall problem in that basis."""
-        rows = self.design.block(slice(None), slice(None), self.means) * self.roots[:, None]
+        rows = self.design.block(slice(None), self.means) * self.roots[:, None]
         rows[:, self.squares == 0] = 0
         values = linalg.svdvals(rows / np.sqrt(np.where(self.squares > 0, self.squares, 1)))
         rank = max(1, np.count_nonzero(values > ARITHMETIC_NOISE * values[0]))

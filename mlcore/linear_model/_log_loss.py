@@ -14,7 +14,9 @@ from mlcore.linear_model._design import Design, spread_sample
 
 _SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 _MAX_BACKTRACKS = 40
-_BOLDEST = 3  # the most that a step may promise, in multiples of the objective, which stays positive
+_BOLDEST = (
+    3  # the most that a step may promise, in multiples of the objective, which stays positive
+)
 _RESOLUTION = 1e-14  # of the objective, as a share of it
 
 

@@ -65,7 +65,9 @@ class Newton:
                 found = small.minimise(_START_TOL, range(_QUASI_STEPS))
                 if found.outcome is not Outcome.SEPARATED:
                     start, self.has_matrix = found.theta, small.has_matrix
-                    self.invert = small.invert if small.is_exact else small._fresh_inverse(small.has_matrix)
+                    self.invert = (
+                        small.invert if small.is_exact else small._fresh_inverse(small.has_matrix)
+                    )
         if start is not None and (point := loss.at(start)).value <= plain_value:
             return point
         self.invert, point = None, loss.at(plain)

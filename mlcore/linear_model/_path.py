@@ -66,8 +66,8 @@ class Fitter:
         if self.unfinished:
             warnings.warn(
                 f"Objective did not converge in max_iter={self.settings.max_iter} sweeps: the "
-                f"relative duality gap is {max(self.unfinished):.2g}, and tol={self.settings.tol:g}. "
-                "Raise max_iter or alpha.",
+                f"relative duality gap is {max(self.unfinished):.2g}, and "
+                f"tol={self.settings.tol:g}. Raise max_iter or alpha.",
                 ConvergenceWarning,
                 stacklevel=4,
             )

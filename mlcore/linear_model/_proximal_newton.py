@@ -48,9 +48,13 @@ class ProximalNewton:
         loss, n_steps = self.loss, 0
         for n_steps, _ in enumerate(steps, 1):
             point = self.point
-            aim, complete = (self._on_hessian(point), True) if self.on_hessian else self._on_set(point)
+            aim, complete = (
+                (self._on_hessian(point), True) if self.on_hessian else self._on_set(point)
+            )
             step = aim - point.theta
-            decrement = loss.l1_term(point.theta) - loss.l1_term(aim) - np.vdot(point.gradient, step)
+            decrement = (
+                loss.l1_term(point.theta) - loss.l1_term(aim) - np.vdot(point.gradient, step)
+            )
             small = complete and decrement <= tol**2 * point.value
             if small or loss.is_below_resolution(point, decrement):
                 return Result(aim, n_steps, Outcome.CONVERGED)
@@ -68,14 +72,14 @@ class ProximalNewton:
         return descent.w.reshape(point.theta.shape).copy()
 
     def _on_set(self, point: Point) -> tuple[np.ndarray, bool]:
-        """Return the model's minimum on a working set, and whether that held all that would move."""
+        """Return the model's minimum on a working set, and whether that set was complete."""
         loss, design, theta = self.loss, self.loss.design, point.theta.ravel()
         terms, curvatures = self._row_terms(point)
         diagonal = design.checked(passes.power_sums(design.rows, curvatures, 2)[1]).ravel()
         chosen = theta != 0
         chosen[-loss.n_outputs :] = design.intercept
         pulls, lengths = np.abs(point.gradient.ravel()), np.sqrt(diagonal)
-        new, complete = newcomers(pulls, loss.l1, lengths, ~chosen, np.count_nonzero(chosen))
+        new, complete = newcomers(pulls, loss.l1, lengths, ~chosen, int(chosen.sum()))
         chosen[new] = True
         places, aim = np.flatnonzero(chosen), np.zeros_like(point.theta)
         if not len(places):

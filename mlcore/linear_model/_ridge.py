@@ -84,8 +84,8 @@ class LinearRegression(MultiOutputMixin, LinearRegressor):
             theta = about(solver.means, solver.solve(0, slice(None)), levels)
             self._store(design, theta, y.ndim == 1, y.ndim == 1)
         if design.sparse or self.positive:
-            vars(self).pop("rank_", None)
-            vars(self).pop("_root", None)
+            self.__dict__.pop("rank_", None)
+            self.__dict__.pop("_root", None)
         else:
             self.rank_, self._root = solver.rank, (solver.root, min(len(y), design.n_columns))
         return self

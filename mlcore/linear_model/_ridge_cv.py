@@ -118,7 +118,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         """Score every penalty, then fit all rows with the best. ``groups`` go to the splitter."""
         alphas = np.ravel(self.alphas).astype(np.float64)
         self._check_combination(alphas)
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         with serial_blas:
             design, raw, y = self._training_data(X, y, sample_weight)
             targets, levels = design.centred_targets(raw)

@@ -17,7 +17,7 @@ from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.sgd import Trainer
 from mlcore.linear_model._base import LinearModel, SparseCoefficients
-from mlcore.linear_model._design import Design
+from mlcore.linear_model._design import Design, dense
 from mlcore.linear_model._rules import NOT_NEGATIVE, SHARE
 from mlcore.linear_model._sgd_plan import STEEP_LOSSES, make_plan, merged_scales
 
@@ -133,7 +133,7 @@ class SGD(SparseCoefficients, LinearModel):
         with serial_blas:
             seed = memory["seed"] if memory else seed_of(self.random_state)
             auto, n_jobs = self.eta0 == "auto", getattr(self, "n_jobs", None)
-            keep = None if coef is None else np.ones(batch.X.shape[1], bool)
+            keep = _columns_in_use(batch.X, coef, memory.get("scales"))
             design = Design(batch.X, batch.weights, self.fit_intercept, n_jobs, keep)
             targets = batch.targets[design.live]
             scales = merged_scales(memory.get("scales"), design, targets)
@@ -148,7 +148,9 @@ class SGD(SparseCoefficients, LinearModel):
             run = _Run(trainer, design, batch.n_outputs, plan.average_from, memory, self.t_)
             if coef is not None or intercept is not None:
                 zeros = np.zeros((batch.n_outputs, design.n_features))
-                run.put(_WEIGHTS, zeros if coef is None else coef, 0 if intercept is None else intercept)
+                run.put(
+                    _WEIGHTS, zeros if coef is None else coef, 0 if intercept is None else intercept
+                )
             elif auto and not hasattr(self, "classes_"):
                 run.put(_WEIGHTS, np.zeros(design.n_features), scales["mean"][-1])
 
@@ -219,8 +221,18 @@ class SGD(SparseCoefficients, LinearModel):
         raise ValueError(
             f"{type(self).__name__} diverged by epoch {epoch}: eta0={self.eta0!r} with "
             f"learning_rate={self.learning_rate!r} takes steps that are too long for these "
-            'columns. Use eta0="auto", lower it, or scale the columns.'
+            'columns. Use eta0="auto" or a lower rate, or scale the columns.'
         )
+
+
+def _columns_in_use(X: Matrix, coef: Any, scales: dict[str, Any] | None) -> np.ndarray | None:
+    """Mark the columns that a sparse batch must keep, even if it has no value in them."""
+    if isinstance(X, np.ndarray) or coef is None or np.shape(coef)[-1:] != X.shape[1:]:
+        return None
+    keep = np.asarray(np.atleast_2d(dense(coef)).any(axis=0))
+    if scales:
+        keep[slice(None) if scales["kept"] is None else scales["kept"]] = True
+    return keep
 
 
 class _Run:

@@ -14,6 +14,8 @@ import numpy as np
 from mlcore._kernels.linear import passes
 from mlcore.linear_model._design import Design
 
+Scales = dict[str, Any]
+
 REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 # The curvature of each loss whose gradient is unbounded, so that too long a step can diverge.
 STEEP_LOSSES = {"squared_error": 1.0, "squared_epsilon_insensitive": 2.0, "squared_hinge": 2.0}
@@ -50,34 +52,42 @@ class Plan:
     curvature: float = 0  # if set, no step passes the minimum of its own row's loss
 
 
-def merged_scales(
-    seen: dict[str, Any] | None, design: Design, targets: np.ndarray
-) -> dict[str, Any]:
-    """Add a batch to the running moments of the columns; the last entry is the target's."""
-    ones, kept = np.ones((1, design.n_rows)), np.append(np.arange(design.n_features)[design.kept], -1)
+def merged_scales(seen: Scales | None, design: Design, targets: np.ndarray) -> Scales:
+    """Add a batch to the running moments of the design's columns, and last of the target.
+
+    The design must keep every column that was ``seen``.
+    """
+    ones = np.ones((1, design.n_rows))
     sums = passes.power_sums(design.rows, ones, 3, design.weights)[:, :, 0] / design.total
     design.checked(sums[:2])
     centred, level = design.centred_targets(targets[None])
     sums[:, -1] = 0, design.squared_norm(centred[0]) / design.total, 0
-    mean, variance, fourth = np.zeros((3, design.n_features + 1))
     shift = sums[0] * design.intercept
-    mean[kept], fourth[kept] = np.append(design.centre, level) + shift, sums[2]
-    variance[kept] = np.maximum(0, sums[1] - shift**2)
-    full = np.zeros(design.n_features + 1, bool)
-    full[kept[:-1]] = design.full if design.sparse else True
-    total = design.total
+    mean, variance = np.append(design.centre, level) + shift, np.maximum(0, sums[1] - shift**2)
+    full = np.append(design.full, False) if design.sparse else np.ones(len(mean), bool)
+    found = {"mean": mean, "variance": variance, "fourth": sums[2], "full": full}
+    kept, total = None if isinstance(design.kept, slice) else design.kept, design.total
     if seen:
+        old = {name: seen[name] for name in found}
+        if len(old["mean"]) < len(mean):
+            places = np.append(
+                seen["kept"] if kept is None else kept.searchsorted(seen["kept"]), -1
+            )
+            for name, values in found.items():
+                old[name] = np.zeros_like(values)
+                old[name][places] = seen[name]
         total += seen["total"]
-        new, change = design.total / total, mean - seen["mean"]
-        mean, full = seen["mean"] + new * change, full & seen["full"]
-        variance = new * variance + (1 - new) * (seen["variance"] + new * change**2)
-        fourth = new * fourth + (1 - new) * seen["fourth"]
-    return {"total": total, "mean": mean, "variance": variance, "fourth": fourth, "full": full}
+        new, change = design.total / total, mean - old["mean"]
+        found = {
+            "mean": old["mean"] + new * change,
+            "variance": new * variance + (1 - new) * (old["variance"] + new * change**2),
+            "fourth": new * sums[2] + (1 - new) * old["fourth"],
+            "full": full & old["full"],
+        }
+    return {**found, "total": total, "kept": kept}
 
 
-def make_plan(
-    model: Any, design: Design, scales: dict[str, Any], class_weights: np.ndarray | None
-) -> Plan:
+def make_plan(model: Any, design: Design, scales: Scales, class_weights: np.ndarray | None) -> Plan:
     """Return the plan. With ``eta0="auto"`` this also centres the design."""
     alpha, schedule = float(model.alpha), model.learning_rate
     l1_share = {"l2": 0, "l1": 1, "elasticnet": model.l1_ratio, None: 0}[model.penalty]
@@ -108,11 +118,9 @@ def make_plan(
     return plan
 
 
-def _condition(
-    plan: Plan, design: Design, scales: dict[str, Any], schedule: str, alpha: float
-) -> None:
+def _condition(plan: Plan, design: Design, scales: Scales, schedule: str, alpha: float) -> None:
     mean, variance, fourth, full = (
-        scales[name][:-1][design.kept] for name in ("mean", "variance", "fourth", "full")
+        scales[name][:-1] for name in ("mean", "variance", "fourth", "full")
     )
     centre = np.where(full, mean, 0)
     design.move_centre(centre)

@@ -24,7 +24,7 @@ def triangular_factor(
     factor, step = np.zeros((0, width)), max(2 * width, _BLOCK_VALUES // width)
     for start in range(0, design.n_rows, step):
         rows = slice(start, start + step)
-        block = design.block(rows, slice(None), means)
+        block = design.block(rows, means)
         if targets is not None:
             block = np.hstack((block, targets[:, rows].T))
         if design.weights is not None:

@@ -9,14 +9,15 @@ Where q(w) = |y - X w|^2 / 2 and the penalties are uniform, descent stops on the
 bounds the distance to the least objective. Otherwise it stops when a sweep gains little.
 """
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..common.matrix cimport Compressed, compressed_of
+from ..common.penalties cimport penalised_minimum, penalty_value
 from ..common.random cimport Stream, shuffle, stream_of
 from ..common.simd cimport load, splat, vec, vsum
-from .passes cimport SparseRow, doubles_of, sparse_dot, sparse_line
+from .rows cimport SparseRow, doubles_of, sparse_dot, sparse_line
 from .tiles cimport DOUBLES, add_multiple, dot
 
 import numpy as np
@@ -30,7 +31,7 @@ cdef double gap_of(
     const double* w, const double* slopes, const double* diagonal, Py_ssize_t n,
     double squared_error, double l1, double l2, bint positive,
 ) noexcept nogil:
-    """Return the smaller gap of two dual points: the residual, and its largest feasible multiple."""
+    """Return the lesser gap of two dual points: the residual, and its largest feasible part."""
     cdef double pull, excess, shrink, gap = INFINITY
     cdef double largest = 0, norm = 0, squares = 0, along = 0, conjugate = 0, descent = 0
     cdef Py_ssize_t j
@@ -48,7 +49,7 @@ cdef double gap_of(
     if l2 > 0:
         gap = min(gap, l1 * norm - along - l2 * squares / 2 + conjugate / (2 * l2))
     if l1 == 0 and l2 == 0:  # no dual point but the optimum is feasible: use the scaled gradient
-        gap = (descent * (max(0, squared_error) + descent)) ** 0.5
+        gap = sqrt(descent * (max(0, squared_error) + descent))
     return max(0, gap)
 
 
@@ -56,7 +57,7 @@ def duality_gap(
     const double[::1] w, const double[::1] slopes, const double[::1] diagonal,
     double squared_error, double l1, double l2, bint positive,
 ):
-    """Return the elastic net's gap at w, from the gradient and diagonal of half the squared error."""
+    """Return the gap at w, from the gradient and diagonal of half the squared error."""
     return gap_of(&w[0], &slopes[0], &diagonal[0], w.shape[0], squared_error, l1, l2, positive)
 
 
@@ -140,27 +141,25 @@ cdef class Descent:
             w = self.point[j]
             if self.positive and w < 0:
                 return INFINITY
-            total += self.lasso[j] * fabs(w) + self.ridge[j] * w * w / 2
+            total += penalty_value(w, self.lasso[j], self.ridge[j])
         return total
 
     cdef double sweep(self, double* steps) noexcept nogil:
         """Move along each coordinate; return the sum of curvature times squared step."""
         cdef Py_ssize_t i, j
-        cdef double pull, new, curvature, total = 0
+        cdef double pull, new, total = 0
         if self.shuffled:
             shuffle(&self.stream, &self.order[0], self.n)
         for i in range(self.n):
             j = self.order[i]
-            curvature, new = self.diagonal[j] + self.ridge[j], 0
             pull = self.diagonal[j] * self.point[j] - self.slope(j)
-            if curvature > 0 and pull > self.lasso[j]:
-                new = (pull - self.lasso[j]) / curvature
-            elif curvature > 0 and pull < -self.lasso[j] and not self.positive:
-                new = (pull + self.lasso[j]) / curvature
+            new = penalised_minimum(max(0, pull) if self.positive else pull, self.diagonal[j],
+                                    self.lasso[j], self.ridge[j])
             steps[j] = 0
             if new != self.point[j]:
                 self.move(j, new - self.point[j])
-                steps[j] = curvature ** 0.5 * (new - self.point[j])  # free of the column's unit
+                # Measured so, a step is free of the column's unit.
+                steps[j] = sqrt(self.diagonal[j] + self.ridge[j]) * (new - self.point[j])
                 total += steps[j] * steps[j]
                 self.point[j] = new
         return total
@@ -186,7 +185,8 @@ cdef class Descent:
                       self.lasso[0], self.ridge[0], self.positive)
 
     cdef tuple descend(self, Py_ssize_t max_sweeps, double goal, bint on_gap, double shrinkage):
-        cdef Py_ssize_t slot, done = 0, between_polls = 1 + <Py_ssize_t>(POLL_WORK / self.sweep_work)
+        cdef Py_ssize_t slot, done = 0
+        cdef Py_ssize_t between_polls = 1 + <Py_ssize_t>(POLL_WORK / self.sweep_work)
         cdef double progress = 1, left = INFINITY
         with nogil:
             while done < max_sweeps:
@@ -216,7 +216,7 @@ cdef class Descent:
         return self.descend(max_sweeps, goal, True, 0)
 
     def reduce(self, double shrinkage, Py_ssize_t max_sweeps):
-        """Descend, under `l1` and `l2`, until a sweep gains `shrinkage` times what the first did."""
+        """Descend under `l1` and `l2` until a sweep gains `shrinkage` times what the first did."""
         return self.descend(max_sweeps, 0, False, shrinkage)
 
     def try_point(self, const double[::1] w):
@@ -302,7 +302,8 @@ cdef class ColumnDescent(Descent):
             self.dense, self.sweep_work = self.own(columns), 1.0 + self.n * self.n_rows
         else:
             self.arrays.append(columns)
-            self.csc, self.sweep_work = compressed_of(columns), 1.0 + 4.0 * columns.nnz
+            self.csc = compressed_of(columns)
+            self.sweep_work = 1.0 + 4.0 * columns.nnz * self.n_outputs
 
     cdef double slope(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t i, p, k = self.outputs[j], n = self.n_rows
@@ -317,7 +318,8 @@ cdef class ColumnDescent(Descent):
         if self.dense:
             i = 0
             while i + DOUBLES <= n:
-                sums = sums + load(x + i) * (load(slopes + i) - load(h + i) * load(self.blended + i))
+                sums = sums + load(x + i) * (
+                    load(slopes + i) - load(h + i) * load(self.blended + i))
                 i += DOUBLES
             for i in range(i, n):
                 total += x[i] * (slopes[i] - h[i] * self.blended[i])

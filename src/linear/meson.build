@@ -1,1 +1,1 @@
-per_level += ['linear/passes', 'linear/coordinate', 'linear/sgd', 'linear/predict']
+per_level += ['linear/rows', 'linear/passes', 'linear/coordinate', 'linear/sgd', 'linear/predict']

@@ -7,13 +7,15 @@ alone, and the parts' sums are added in order: the thread count changes no bit.
 Coefficients and gradients have a row for each column of z, and a column for each output. Arrays
 over the rows have a row for each output.
 """
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ..common.losses cimport logistic_gradient, logistic_value, softmax, softmax_gradient
-from ..common.matrix cimport compressed_of, matrix_of, value_at
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport load, splat, store, vec, vsum
+from .rows cimport (
+    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
+    sparse_dots, sparse_line,
+)
 from .tiles cimport DOUBLES, STRIP, One, Product, Three, add_multiple, add_product, four_dots
 
 import numpy as np
@@ -21,67 +23,10 @@ import numpy as np
 cdef enum:
     BLOCK_VALUES = 3072     # a packed block that leaves room in the first cache
     GRAM_DEPTH = 96         # rows between updates of a Gram tile; a panel of them fits that cache
-    COPIED_ROWS = 32        # rows whose pages and cache lines stay at hand while transposing
     MAX_PARTS = 32          # more would balance more threads, and take longer to add up
     PART_WORK = 100_000     # multiply-adds that repay a part's set-up
-    SUM_WORK = 60           # multiply-adds that repay clearing and adding one value of a part's sum
+    SUM_WORK = 1500         # multiply-adds that repay clearing and adding one value of a part's sum
     TASK_WORK = 300_000_000  # multiply-adds between looks for Ctrl-C
-
-
-cdef object aligned_zeros(Py_ssize_t n):
-    """Return n zeros that start on a cache line."""
-    spare = np.zeros(n + 8)
-    cdef Py_ssize_t skip = (-<Py_ssize_t>matrix_of(spare).data & 63) // 8
-    return spare[skip:skip + n]
-
-
-cdef class Rows:
-    """The `chosen` rows of X, or all. A sparse X holds float64 and takes no centre."""
-
-    def __init__(self, X, centre, bint intercept, const int32_t[::1] chosen, int n_threads):
-        cdef Table* table = &self.table
-        table.sparse = not isinstance(X, np.ndarray)
-        table.n_rows, table.n_columns = X.shape
-        table.width, table.one = round_up(table.n_columns + 1, STRIP), intercept
-        table.lanes = [0, 1, 2, 3, 4, 5, 6, 7]
-        padded = None
-        if table.sparse:
-            table.csr = compressed_of(X)
-            self.n_values = table.csr.values.n_rows
-        else:
-            table.dense = matrix_of(X)
-            self.n_values = X.size
-            padded = aligned_zeros(table.width)
-            padded[:table.n_columns], padded[table.n_columns] = centre, -table.one
-            table.centre = doubles_of(padded)
-        if chosen is not None:
-            self.n_values = <Py_ssize_t>(<double>self.n_values * chosen.shape[0] / table.n_rows)
-            table.chosen, table.n_rows = &chosen[0], chosen.shape[0]
-        self.arrays, self.n_threads = (X, padded, chosen), n_threads
-
-    def copy_columns(self, const Py_ssize_t[::1] columns, const double[::1] means, out):
-        """Write these columns of a dense z, less their means, as the rows of `out`."""
-        cdef Transposing job = Transposing.__new__(Transposing)
-        job.table, job.columns, job.means, job.out = self.table, columns, means, out
-        job.launch(ceil_div(self.table.n_rows, COPIED_ROWS),
-                   threads_worth(10.0 * out.size, self.n_threads))
-
-
-cdef class Transposing(Job):
-    cdef Table table
-    cdef const Py_ssize_t[::1] columns
-    cdef const double[::1] means
-    cdef double[:, ::1] out
-
-    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
-        cdef Py_ssize_t i, j, column, start = task * COPIED_ROWS
-        for j in range(self.columns.shape[0]):
-            column = self.columns[j]
-            for i in range(start, min(self.table.n_rows, start + COPIED_ROWS)):
-                self.out[j, i] = value_at(
-                    &self.table.dense, source_row(&self.table, i) * self.table.n_columns + column,
-                ) - self.table.centre[column] - self.means[j]
-        return 0
 
 
 cdef class Pass(Job):
@@ -179,7 +124,7 @@ cdef class GramPass(Pass):
 
 
 def gram(Rows rows, weights=None, extra=None):
-    """Return, for each row of `weights`, the weighted sum of v v', where v is z and then `extra`."""
+    """For each row of `weights`, return the weighted sum of v v'; v is z and then `extra`."""
     cdef GramPass job = GramPass.__new__(GramPass)
     job.table, job.depth = rows.table, GRAM_DEPTH
     job.weights, job.n_sets = doubles_of(weights), 1 if weights is None else len(weights)
@@ -352,17 +297,28 @@ cdef class ScorePass(Pass):
     ) noexcept nogil:
         cdef Py_ssize_t r, k, p, power, K = self.n_outputs, d = self.table.n_columns
         # Spare lanes add zero to the next column's sums.
-        cdef Py_ssize_t padded = K if 2 * K < DOUBLES else round_up(K, DOUBLES)
+        cdef Py_ssize_t padded = round_up(K, DOUBLES)
         cdef SparseRow row
-        cdef double value
+        cdef double value, factor
+        cdef double* line
         for r in range(n):
             row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
             for k in range(K):
                 own[k] = factors[k * self.depth + r]
             if K == 1 and self.n_powers == 1:
-                value = own[0]
+                factor = own[0]
                 for p in range(row.size):
-                    sums[row.columns[p]] += value * row.values[p]
+                    sums[row.columns[p]] += factor * row.values[p]
+            elif K == 1 or 2 * K < DOUBLES:
+                for k in range(K):
+                    factor = own[k]
+                    for p in range(row.size):
+                        value, line = row.values[p], sums + row.columns[p] * K + k
+                        line[0] += factor * value
+                        if self.n_powers > 1:
+                            line[(d + 1) * K] += factor * value * value
+                        if self.n_powers > 2:
+                            line[2 * (d + 1) * K] += factor * (value * value) * (value * value)
             else:
                 for p in range(row.size):
                     value = row.values[p]
@@ -433,13 +389,3 @@ def log_loss(Rows rows, coefficients, weights, labels):
 def softmax_hessian_product(Rows rows, direction, weights, probabilities):
     """Return the Hessian of the softmax loss, at these probabilities, times a direction."""
     return score_pass(rows, SOFTMAX_CURVATURE, direction, weights, probabilities)[1][0]
-
-
-def column_counts(const int32_t[::1] indices, Py_ssize_t n_columns):
-    """Return how many values a CSR matrix stores in each column."""
-    counts = np.zeros(n_columns, np.int32)
-    cdef int32_t[::1] out = counts
-    cdef Py_ssize_t p
-    for p in range(indices.shape[0]):
-        out[indices[p]] += 1
-    return counts

@@ -86,6 +86,7 @@ cdef void score_rows(
     cdef Py_ssize_t i, k, at, size, best, K = job.out.n_columns, d = job.coef.n_columns
     cdef double[3] found
     cdef double score, top, check = 0
+    cdef const int32_t* columns
     cdef bint three
     for i in range(start, stop):
         top, best = 0, 0
@@ -95,11 +96,11 @@ cdef void score_rows(
                 pass
             elif job.sparse:
                 at = job.csr.starts[i]
-                size = job.csr.starts[i + 1] - at
+                size, columns = job.csr.starts[i + 1] - at, job.csr.indices + at
                 if three:
-                    sparse_dots(<Three*>NULL, X + at, job.csr.indices + at, size, w + k * d, d, found)
+                    sparse_dots(<Three*>NULL, X + at, columns, size, w + k * d, d, found)
                 else:
-                    sparse_dots(<One*>NULL, X + at, job.csr.indices + at, size, w + k * d, d, found)
+                    sparse_dots(<One*>NULL, X + at, columns, size, w + k * d, d, found)
             elif three:
                 dense_dots(<Three*>NULL, X + i * d, w + k * d, d, found)
             else:

@@ -5,8 +5,7 @@ row's stored values, because the rest is put off:
 
 - the weights are `scale` times the stored ones, so uniform decay is one multiplication;
 - their sum over time is the stored sum plus `elapsed` times the stored weights;
-- decay under uneven gains, and the L1 penalty (the cumulative form of Tsuruoka, Tsujii and
-  Ananiadou), are owed until `settle`.
+- decay under uneven gains, and the L1 penalty, are owed until `settle`.
 
 Outputs are independent, so they are trained in fixed groups, one group to a task. A group's
 weights have a row for each output if X is dense, and a row for each column if it is sparse.
@@ -19,12 +18,14 @@ from ..common.elementary cimport vexp, vlog
 from ..common.losses cimport Loss, loss_gradient, loss_named, loss_value
 from ..common.matrix cimport row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from ..common.random cimport Stream, shuffle, stream_of
+from ..common.penalties cimport penalty_value, shrink_by_debt
+from ..common.random cimport Stream, stream_of
 from ..common.simd cimport (
     load, not_above, ones_where_unequal, prefetch, splat, store, vabs, vec, vmin, vsqrt, vsum,
     where_less,
 )
-from .passes cimport (
+from .order cimport RUN, draw_order, draw_woven_order
+from .rows cimport (
     Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
     sparse_dots, sparse_line,
 )
@@ -37,11 +38,9 @@ cdef enum:
     SPLIT_WEIGHTS = 1500  # a dense model with more weights repays reading the rows on two threads
     CHUNK = 64            # rows whose rates and losses are computed as vectors
     AHEAD_BYTES = 3072    # how far ahead rows are fetched
-    SETTLE_STEPS = 16     # the steps between settlements do this many times a settlement's work
+    SETTLE_STEPS = 8      # steps between settlements, in units of the rows that cover every column
     TASK_WORK = 100_000_000  # multiply-adds between looks for Ctrl-C
-    RUN = 8               # narrow rows are shuffled in runs, which share cache lines and pages,
-    WEAVE = 256           # and this many runs are interleaved, so that sorted data is still mixed
-    NARROW_BYTES = 256
+    NARROW_BYTES = 256    # rows up to this size are shuffled in runs, if X is beyond the caches
     CACHED_BYTES = 1 << 23
 
 cdef double OWED_DECAY = 0.1  # the share by which weights may be too large before they are settled
@@ -66,15 +65,6 @@ cdef struct Group:
     double[GROUP] intercept, intercept_sum, intercept_velocity
     double loss, penalty
     double[8] gap     # keeps the next group's clock off this cache line
-
-
-cdef inline void shrink(double* w, double* paid, double due) noexcept nogil:
-    cdef double before = w[0]
-    if before > 0:
-        w[0] = max(0, before - max(0, due + paid[0]))
-    elif before < 0:
-        w[0] = min(0, before + max(0, due - paid[0]))
-    paid[0] += w[0] - before
 
 
 cdef class Trainer(Job):
@@ -117,10 +107,10 @@ cdef class Trainer(Job):
         self.gains, self.order = doubles_of(gains), np.arange(n, dtype=np.int32)
         self.row_bytes = d * (4 if self.table.dense.single else 8)
         self.settle_every = <Py_ssize_t>(
-            1 + SETTLE_STEPS * <double>d * n / (rows.n_values + n) / self.batch_size)
+            1 + (SETTLE_STEPS if self.uneven else 1) * <double>d * n / (rows.n_values + n) / self.batch_size)
         self.arrange(step)
-        self.work = self.group_size * (
-            32.0 + 4.0 * rows.n_values / n + (d / self.batch_size if self.groups.velocity else 0))
+        cdef double dense_work = d / self.batch_size if self.groups.velocity else 0
+        self.work = self.group_size * (32.0 + 4.0 * rows.n_values / n + dense_work)
         self.n_threads = threads_worth(self.n_groups * self.work * n / 8, rows.n_threads)
 
     cdef int arrange(self, double step) except -1:
@@ -132,27 +122,31 @@ cdef class Trainer(Job):
         self.group_size = ceil_div(K, self.n_groups)
         self.n_groups = ceil_div(K, self.group_size)
         if self.table.sparse:
-            self.output_stride, self.column_stride = 1, round_up(self.group_size, STRIP) if K > 1 else 1
+            self.output_stride = 1
+            self.column_stride = round_up(self.group_size, STRIP) if K > 1 else 1
             self.n_weights = width * self.column_stride
         else:
             self.output_stride, self.column_stride = width, 1
             self.n_weights = width * self.group_size
         # Pages that are never touched cost nothing, so every group has room for all four kinds.
-        self.stored = aligned_zeros(4 * self.n_groups * self.n_weights).reshape(4, self.n_groups, -1)
+        cdef Py_ssize_t kind = self.n_groups * self.n_weights
+        self.stored = aligned_zeros(4 * kind).reshape(4, self.n_groups, -1)
         spare = aligned_zeros(self.n_groups * (width + 8))
         headers = np.zeros(self.n_groups * sizeof(Group) // 8)
         self.arrays += [spare, headers]
         self.groups = <Group*>doubles_of(headers)
         cdef double* stored = doubles_of(self.stored)
-        cdef Py_ssize_t kind = self.n_groups * self.n_weights
+        cdef bint coasts = self.momentum or self.batch_size > 1
         cdef Group* group
         for g in range(self.n_groups):
             group = self.groups + g
             group.clock.step, group.clock.scale = step, 1
-            group.first, group.size = g * self.group_size, min(self.group_size, K - g * self.group_size)
-            group.weights, group.row = stored + g * self.n_weights, doubles_of(spare) + g * (width + 8)
+            group.first = g * self.group_size
+            group.size = min(self.group_size, K - group.first)
+            group.weights = stored + g * self.n_weights
+            group.row = doubles_of(spare) + g * (width + 8)
             group.sums = group.weights + kind if self.average_from else NULL
-            group.velocity = group.weights + 2 * kind if self.momentum or self.batch_size > 1 else NULL
+            group.velocity = group.weights + 2 * kind if coasts else NULL
             group.paid = group.weights + 3 * kind if self.l1 else NULL
         return 0
 
@@ -186,22 +180,13 @@ cdef class Trainer(Job):
     def shuffle(self, uint64_t seed):
         """Draw the order of the next epoch, from the seed and the number of updates so far."""
         cdef Stream stream = stream_of(seed, <uint64_t>self.groups.clock.step)
-        cdef Py_ssize_t i, r, first = 0, n = self.table.n_rows, at = 0
+        cdef Py_ssize_t n = self.table.n_rows
         cdef int32_t[::1] runs
         if self.table.sparse or self.row_bytes > NARROW_BYTES or n * self.row_bytes < CACHED_BYTES:
-            for i in range(n):
-                self.order[i] = i
-            shuffle(&stream, &self.order[0], n)
-            return
-        runs = np.arange(0, n, RUN, dtype=np.int32)
-        shuffle(&stream, &runs[0], runs.shape[0])
-        while first < runs.shape[0]:
-            for r in range(RUN):
-                for i in range(first, min(first + WEAVE, runs.shape[0])):
-                    if runs[i] + r < n:
-                        self.order[at] = runs[i] + r
-                        at += 1
-            first += WEAVE
+            draw_order(&stream, &self.order[0], n)
+        else:
+            runs = np.empty(ceil_div(n, RUN), np.int32)
+            draw_woven_order(&stream, &self.order[0], n, &runs[0])
 
     def epoch(self):
         """Visit every row. Return the weighted sum of the losses met, and the final penalty."""
@@ -219,16 +204,15 @@ cdef class Trainer(Job):
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Group* group = self.groups + task
         cdef Py_ssize_t j, at = self.start
-        cdef double norm = 0
+        cdef double total = 0
         while at < self.stop:
             self.train_chunk(group, at, min(<Py_ssize_t>CHUNK, self.stop - at))
             at += CHUNK
         if self.stop == self.table.n_rows:
             self.settle(group)
             for j in range(self.n_weights if self.l1 else 0):
-                norm += fabs(group.weights[j])
-            group.penalty = (
-                self.l1 * norm + self.l2 / 2 * dot(group.weights, group.weights, self.n_weights))
+                total += penalty_value(group.weights[j], self.l1, 0)
+            group.penalty = total + self.l2 / 2 * dot(group.weights, group.weights, self.n_weights)
         return 0
 
     cdef void fill_rates(self, double step, double* rates) noexcept nogil:
@@ -374,7 +358,8 @@ cdef class Trainer(Job):
                 return size[0] != 0
             size = size * self.in_group(k, group.size)
             if self.class_weights:
-                size = where_less(zero, y, size * splat(self.class_weights[<Py_ssize_t>target]), size)
+                size = size * where_less(
+                    zero, y, splat(self.class_weights[<Py_ssize_t>target]), one)
             store(labels + k, y)
             store(pushes + k, size)
             moves |= not_above(vabs(size), zero) != (1u << DOUBLES) - 1
@@ -386,7 +371,7 @@ cdef class Trainer(Job):
         double* out, double* intercepts,
     ) noexcept nogil:
         cdef Py_ssize_t k, j, width = self.table.width
-        cdef vec[double] push
+        cdef vec[double] push, gained
         cdef double value
         cdef double* line
         for k in range(group.size if intercepts else 0):
@@ -404,7 +389,8 @@ cdef class Trainer(Job):
             for k in range(group.size):
                 push, line, j = splat(factor * pushes[k]), out + k * width, 0
                 while j < (width if pushes[k] != 0 else 0):
-                    store(line + j, load(line + j) + push * (load(group.row + j) * load(self.gains + j)))
+                    gained = load(group.row + j) * load(self.gains + j)
+                    store(line + j, load(line + j) + push * gained)
                     j += DOUBLES
 
     cdef inline void update(
@@ -413,7 +399,7 @@ cdef class Trainer(Job):
         """Decay the weights, add the row or the velocity, and advance the clock."""
         cdef Clock* clock = &group.clock
         cdef Py_ssize_t k
-        if self.momentum:  # in the long run it multiplies the loss's steps, so do so for the penalty
+        if self.momentum:  # it multiplies the loss's steps in the long run; so the penalty's too
             rate /= 1 - self.momentum
         clock.owed_l1 += rate * self.l1
         if self.uneven:
@@ -440,12 +426,13 @@ cdef class Trainer(Job):
 
     cdef void coast(self, Group* group) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double momentum = self.momentum, factor = 1 / group.clock.scale
+        cdef double speed, momentum = self.momentum, factor = 1 / group.clock.scale
         add_multiple(group.weights, factor, group.velocity, self.n_weights)
         if group.clock.elapsed:
             add_multiple(group.sums, -group.clock.elapsed * factor, group.velocity, self.n_weights)
         for j in range(self.n_weights):  # subnormal numbers are slow, so stop short of them
-            group.velocity[j] = momentum * group.velocity[j] if fabs(group.velocity[j]) > 1e-290 else 0
+            speed = group.velocity[j]
+            group.velocity[j] = momentum * speed if fabs(speed) > 1e-290 else 0
         for j in range(group.size):
             group.intercept[j] += group.intercept_velocity[j]
             group.intercept_velocity[j] *= momentum
@@ -454,23 +441,25 @@ cdef class Trainer(Job):
     cdef void settle(self, Group* group) noexcept nogil:
         """Make the stored weights and sums the true ones, and apply the penalties that are owed."""
         cdef Clock* clock = &group.clock
-        cdef Py_ssize_t k, j, at, stride = self.column_stride, width = self.table.width
-        cdef double factor, scale = clock.scale, owed = clock.owed_decay
-        cdef double* w = group.weights
+        cdef bint by_column = self.column_stride > 1
+        cdef Py_ssize_t at = 0, line, n_lines = self.table.width if by_column else group.size
+        cdef Py_ssize_t j, length = self.column_stride if by_column else self.table.width
+        cdef vec[double] w, gain, paid, scale = splat(clock.scale), owed = splat(clock.owed_decay)
+        cdef bint decays = clock.owed_decay != 0, shrinks = clock.owed_l1 != 0
         if clock.elapsed:
-            add_multiple(group.sums, clock.elapsed, w, self.n_weights)
-        if stride > 1:
-            for j in range(width):
-                factor = scale / (1 + owed * self.gains[j])
-                for k in range(stride):
-                    w[j * stride + k] *= factor
-        else:
-            for k in range(group.size):
-                for j in range(width):
-                    w[k * width + j] *= scale / (1 + owed * self.gains[j])
+            add_multiple(group.sums, clock.elapsed, group.weights, self.n_weights)
         clock.all_l1 += clock.owed_l1
-        for j in range(self.table.n_columns if clock.owed_l1 else 0):
-            for k in range(group.size):
-                at = k * self.output_stride + j * stride
-                shrink(w + at, group.paid + at, clock.all_l1 * self.gains[j])
+        for line in range(n_lines):
+            j = 0
+            while j < length:
+                gain = splat(self.gains[line]) if by_column else load(self.gains + j)
+                w = load(group.weights + at) * scale
+                if decays:
+                    w = w / (splat(<double>1) + owed * gain)
+                if shrinks:
+                    paid = load(group.paid + at)
+                    w = shrink_by_debt(w, splat(clock.all_l1) * gain, &paid)
+                    store(group.paid + at, paid)
+                store(group.weights + at, w)
+                j, at = j + DOUBLES, at + DOUBLES
         clock.scale, clock.elapsed, clock.owed_decay, clock.owed_l1, clock.unsettled = 1, 0, 0, 0, 0

@@ -53,7 +53,9 @@ def test_the_subgradient_holds_zero(seed, shape, penalty, options):
 def test_the_gap_bounds_the_excess(shape, tol):
     X, y = problem(*shape)
     rough, best = Lasso(0.05, tol=tol).fit(X, y), Lasso(0.05, tol=1e-12).fit(X, y)
-    assert objective(rough, X, y) - objective(best, X, y) - 1e-12 <= rough.dual_gap_ <= tol * y.var()
+    assert (
+        objective(rough, X, y) - objective(best, X, y) - 1e-12 <= rough.dual_gap_ <= tol * y.var()
+    )
 
 
 def test_raw_polynomial_columns_converge_with_defaults():

@@ -136,13 +136,17 @@ def test_positive_matches_nnls():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(40, 8)), rng.normal(size=40)
     expected = nnls(X - X.mean(axis=0), y - y.mean())[0]
-    np.testing.assert_allclose(LinearRegression(positive=True).fit(X, y).coef_, expected, atol=1e-12)
+    np.testing.assert_allclose(
+        LinearRegression(positive=True).fit(X, y).coef_, expected, atol=1e-12
+    )
 
 
 @pytest.mark.filterwarnings("ignore::mlcore._core.selection.GridEdgeWarning")
 @pytest.mark.parametrize("shape", [(25, 4), (12, 30), (15, 100)])
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(("convert", "unit"), [(np.asarray, 1), (np.asarray, 1e7), (sp.csr_array, 1)])
+@pytest.mark.parametrize(
+    ("convert", "unit"), [(np.asarray, 1), (np.asarray, 1e7), (sp.csr_array, 1)]
+)
 def test_leave_one_out_matches_refitting(shape, intercept, convert, unit):
     rng = np.random.default_rng(0)
     X, y, w = rng.normal(size=shape), rng.normal(size=shape[0]), rng.random(shape[0]) + 0.1

@@ -55,7 +55,9 @@ def test_defaults_reach_the_optimum(seed, shape, penalty, options):
 @pytest.mark.parametrize("l1_ratio", [0, 0.7])
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize(
-    "shape", [(40_000, 6, 2), (25_000, 10, 4), (200, 3500, 2), (150, 3200, 5), (1500, 120, 12)], ids=str
+    "shape",
+    [(40_000, 6, 2), (25_000, 10, 4), (200, 3500, 2), (150, 3200, 5), (1500, 120, 12)],
+    ids=str,
 )
 def test_every_route_reaches_the_optimum(shape, convert, l1_ratio):
     """Tall tables start from a sample; wide ones take conjugate gradients or working sets."""

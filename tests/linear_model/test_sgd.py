@@ -63,10 +63,11 @@ def test_batches_momentum_and_averaging_follow_the_textbook(shape, settings, spa
     loss=st.sampled_from(sorted(reference.SGDClassifier.loss_functions)),
     schedule=st.sampled_from(["constant", "optimal", "invscaling", "pa1", "pa2"]),
     shape=st.tuples(st.sampled_from([2, 3, 6, 11]), st.sampled_from([3, 16, 300])),
-    options=st.tuples(st.booleans(), st.booleans()),
+    options=st.tuples(st.booleans(), st.booleans(), st.booleans()),
 )
 def test_a_set_rate_keeps_scikit_learns_meaning(loss, schedule, shape, options):
     X, y = problem(80, shape[1])
+    X[:, 0] += 0.1  # scikit-learn's "pa1" neither counts nor decays at a row of zeros
     X, y = X / np.sqrt(shape[1]) / 2, classes_of(y, shape[0])
     X = sp.csr_matrix(X) if options[0] else X
     settings = {
@@ -74,7 +75,8 @@ def test_a_set_rate_keeps_scikit_learns_meaning(loss, schedule, shape, options):
         "learning_rate": schedule,
         "class_weight": {1: 1.2} if options[1] else None,
     }
-    settings |= FIXED | {"eta0": 0.05, "alpha": 0.3}
+    settings |= FIXED | {"eta0": 0.05, "alpha": 0.3, "l1_ratio": 0.02}
+    settings["penalty"] = "elasticnet" if options[2] and not options[0] else "l2"
     ours, theirs = (kind(**settings).fit(X, y) for kind in (SGDClassifier, reference.SGDClassifier))
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-8)
     assert ours.t_ == theirs.t_
@@ -151,6 +153,17 @@ def test_a_stream_of_single_raw_rows_is_learnt(convert):
     for row, label in zip(X, y > 0, strict=True):
         model.partial_fit(convert(row[None]), [label], classes=[False, True])
     assert model.score(X, y > 0) > LogisticRegression().fit(X, y > 0).score(X, y > 0) - 0.05
+
+
+def test_a_stream_of_hashed_words_matches_one_without_the_empty_columns():
+    X = sp.random_array((400, 3000), density=0.004, rng=0, format="csr")
+    y = X @ np.sin(np.arange(3000)) > 0
+    hashed = sp.csr_array((X.data, 20 * X.indices, X.indptr), shape=(400, 60_000))
+    plain, spread = (SGDClassifier(average=True, random_state=0) for _ in range(2))
+    for rows in np.arange(400).reshape(8, -1):
+        plain.partial_fit(X[rows], y[rows], classes=[False, True])
+        spread.partial_fit(hashed[rows], y[rows], classes=[False, True])
+    np.testing.assert_allclose(spread.coef_[:, ::20], plain.coef_, atol=1e-9)
 
 
 def test_sorted_narrow_rows_are_all_visited_and_well_mixed():

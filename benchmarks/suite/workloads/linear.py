@@ -119,7 +119,9 @@ def logistic(task: str, data: Data, *others: str, l1_ratio: float = 0) -> Worklo
         scores = X @ coef.T + model.intercept_
         scores = np.c_[np.zeros(len(y)), scores] if len(coef) == 1 else scores
         loss = (logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum()
-        return (loss + l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2) / len(y)
+        return (loss + l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2) / len(
+            y
+        )
 
     names = (*(LIBRARIES[:1] if l1_ratio else LIBRARIES), *others)
     contenders = {name: fitting(partial(build, name)) for name in names}

@@ -1,14 +1,6 @@
-from typing import Any
-
 import numpy as np
 
-class Rows:
-    n_threads: int
-    n_values: int
-    def __init__(
-        self, X: Any, centre: np.ndarray, intercept: bool, chosen: np.ndarray | None, n_threads: int
-    ) -> None: ...
-    def copy_columns(self, columns: np.ndarray, means: np.ndarray, out: np.ndarray) -> None: ...
+from mlcore._kernels.linear.rows import Rows
 
 def gram(
     rows: Rows, weights: np.ndarray | None = None, extra: np.ndarray | None = None
@@ -29,4 +21,3 @@ def log_loss(
 def softmax_hessian_product(
     rows: Rows, direction: np.ndarray, weights: np.ndarray | None, probabilities: np.ndarray
 ) -> np.ndarray: ...
-def column_counts(indices: np.ndarray, n_columns: int) -> np.ndarray: ...

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from mlcore._kernels.linear.passes import Rows
+from mlcore._kernels.linear.rows import Rows
 
 class Trainer:
     rate: float
