@@ -11,7 +11,7 @@ from mlcore.linear_model._design import Design
 _FIRST_SET = 100  # coordinates; later sets may double the support
 _NEAR = 0.85  # coordinates whose pull is this near to the threshold fill a set's spare places
 _LEAST_SWEEPS = 20  # between exact steps; one costs about a sweep for every two coordinates
-_MAX_DROPS = 4  # coordinates that one exact step may lose, at a factorisation each
+_MORE_DROPS = 3  # each exact step may lose this many more coordinates, at a factorisation each
 
 
 def newcomers(
@@ -40,7 +40,7 @@ def descend_with_exact_steps(
         done += n_sweeps
         if finished or done >= max_sweeps:
             return done, left, finished
-        for _ in range(_MAX_DROPS):
+        for _ in range(_MORE_DROPS * done // span):
             if not _exact_step(descent):
                 break
 

@@ -91,7 +91,7 @@ class LogLoss:
 
     def search(self, point: Point, step: np.ndarray, decrement: float) -> tuple[Point, int] | None:
         """Shorten a step, whose slope is ``-decrement``, until it pays; count the points tried."""
-        share = min(1.0, _BOLDEST * point.value / decrement)
+        share = min(1.0, _BOLDEST * point.value / decrement) if decrement > 0 else 1.0
         for n_tried in range(1, _MAX_BACKTRACKS):
             found = self.at(point.theta + step if share == 1 else point.theta + share * step)
             change = found.value - point.value

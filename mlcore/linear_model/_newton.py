@@ -30,6 +30,8 @@ _FAST = 30  # while the decrement falls by this factor in a step, no approximati
 # A start is fitted to one row in _THINNING, if that leaves _ROWS_PER_PARAMETER and _LEAST_ROWS.
 _THINNING, _ROWS_PER_PARAMETER, _LEAST_ROWS = 10, 8, 2000
 _START_TOL = 0.02
+_PROBES, _SETTLED_MARGIN = 4, 0.2  # steps that must each still move some score this far
+_NEGLIGIBLE = 1e-3  # a mean loss below which conjugate gradients stop on an absolute decrease
 _DIAGONAL_SLACK = 30  # without a matrix, each further digit costs several passes
 
 
@@ -126,7 +128,7 @@ class Newton:
             step = self._quasi_newton_step(invert) if quasi else self._newton_step(invert, _FORCING)
             decrement = -np.vdot(point.gradient, step)
             if self._is_close(decrement, tol):
-                return self._conclude(point.theta + step, n_steps, invert)
+                return self._conclude(point.theta + step, n_steps)
             if (found := loss.search(point, step, decrement)) is None:
                 break
             self.point, n_tried = found
@@ -137,8 +139,9 @@ class Newton:
             self._remember(point, quasi)
             if not loss.l2 and self.point.value < min(tol, 0.5) * self._least_weight():
                 return Result(self.point.theta, n_steps, Outcome.SEPARATED)
-            if not quasi and decrement <= tol * point.value and self._is_level(tol):
-                return self._conclude(self.point.theta, n_steps, invert)
+            size = max(point.value, _NEGLIGIBLE * loss.design.total if loss.l2 else 0)
+            if not quasi and decrement <= tol * size and self._is_level(tol):
+                return self._conclude(self.point.theta, n_steps)
         return Result(self.point.theta, n_steps, Outcome.UNFINISHED)
 
     def _remember(self, last: Point, quasi: bool) -> None:
@@ -165,16 +168,26 @@ class Newton:
         weights = self.loss.design.weights
         return 1 if weights is None else weights.min()
 
-    def _conclude(self, theta: np.ndarray, n_steps: int, invert: Operator) -> Result:
-        """Without a penalty, look for a direction that helps some rows and harms none.
+    def _conclude(self, theta: np.ndarray, n_steps: int) -> Result:
+        """Without a penalty, tell a minimum from a slope that only flattens out.
 
-        Along one, the loss is a vanishing exponential, and Newton's step keeps a length of about
-        one in the scores however small the decrement. At a true minimum it shrinks to nothing.
+        Along a direction that separates, the loss is a vanishing exponential, and Newton's steps
+        keep a length of about one in the scores however small the decrement. At a true minimum they
+        shrink to nothing.
         """
-        if self.loss.l2:
+        loss = self.loss
+        if loss.l2:
             return Result(theta, n_steps, Outcome.CONVERGED)
-        self.point = self.loss.at(theta)
-        invert = self._fresh_inverse(self.has_matrix)
-        margins = self.loss.margins(self._newton_step(invert, 1e-4))
-        separated = margins.max() > 0.25 and margins.min() > -0.01 * margins.max()
-        return Result(theta, n_steps, Outcome.SEPARATED if separated else Outcome.CONVERGED)
+        self.point, self.curvature.damping = loss.at(theta), 0
+        for _ in range(_PROBES):
+            invert, gradient = self._fresh_inverse(self.has_matrix), self.point.gradient
+            step = -invert(gradient)
+            # Conjugate gradients would follow mere rounding far along collinear columns.
+            if not loss.is_below_resolution(self.point, -np.vdot(gradient, step)):
+                step = self._newton_step(invert, 1e-2)
+            if loss.margins(step).max() < _SETTLED_MARGIN:
+                return Result(self.point.theta, n_steps, Outcome.CONVERGED)
+            if (found := loss.search(self.point, step, -np.vdot(gradient, step))) is None:
+                break
+            self.point = found[0]
+        return Result(self.point.theta, n_steps, Outcome.SEPARATED)

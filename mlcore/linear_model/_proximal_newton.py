@@ -23,7 +23,37 @@ _HESSIAN_PASSES = 15  # what a Hessian may cost
 # A model is solved until a sweep gains this share of what the first did; or for this many sweeps.
 _GRAM_SHRINKAGE, _GRAM_SWEEPS = 1e-12, 300
 _COLUMN_SHRINKAGE, _COLUMN_SWEEPS = 1e-3, 60
+# A set gets its own Hessian after this many sweeps in vain for each coordinate, up to this size.
+_HESSIAN_PRICE, _SET_VALUES = 0.5, 2**24
 _FLATTEST = 1e-9  # the least curvature of a row, which bounds the model
+
+
+def _shift_to_least_penalty(coef: np.ndarray, l1: float, l2: float) -> None:
+    """Subtract from each column's coefficients what the softmax ignores, and the penalty prefers.
+
+    No single coordinate can move this way. The best shift is the median of the coefficients and of
+    the minima of the penalty's quadratic pieces.
+    """
+    used, n_classes = coef.any(axis=1), coef.shape[1]
+    values, tilts = coef[used], np.arange(-n_classes, n_classes + 1, 2) / n_classes
+    if l2:
+        minima = values.mean(axis=1, keepdims=True) + tilts * (l1 / l2)
+    else:
+        minima = np.tile(np.where(tilts, np.copysign(np.inf, tilts), 0), (len(values), 1))
+    coef[used] = values - np.sort(np.hstack((values, minima)))[:, [n_classes]]
+
+
+def _solve_on_hessian(descent: GramDescent) -> None:
+    descend_with_exact_steps(descent, partial(descent.reduce, _GRAM_SHRINKAGE), _GRAM_SWEEPS)
+
+
+def _set_hessian(
+    values: np.ndarray, outputs: np.ndarray, curvatures: np.ndarray, shares: np.ndarray | None
+) -> np.ndarray:
+    """Return the loss's Hessian in some coordinates, from their columns and the rows' terms."""
+    weighted = values * curvatures[outputs]
+    hessian = (weighted @ values.T) * (outputs[:, None] == outputs)
+    return hessian if shares is None else hessian - weighted @ (values * shares[outputs]).T
 
 
 class ProximalNewton:
@@ -35,6 +65,7 @@ class ProximalNewton:
         if start is not None and self.point.value > plain_value:
             self.point = loss.at(plain)
         self.on_hessian = self.curvature.joint and self.curvature.cost <= _HESSIAN_PASSES
+        self.sweeps_in_vain = 0  # spent on models that were left unsolved
         if self.on_hessian:
             return
         if design.sparse:
@@ -51,6 +82,8 @@ class ProximalNewton:
             aim, complete = (
                 (self._on_hessian(point), True) if self.on_hessian else self._on_set(point)
             )
+            if loss.n_outputs > 1:
+                _shift_to_least_penalty(aim[:-1], loss.l1, loss.l2)
             step = aim - point.theta
             decrement = (
                 loss.l1_term(point.theta) - loss.l1_term(aim) - np.vdot(point.gradient, step)
@@ -68,7 +101,7 @@ class ProximalNewton:
         hessian = self.curvature.matrices(point)[0]
         descent = GramDescent(hessian, point.gradient.ravel(), 0, point.theta.ravel())
         descent.l1[: -self.loss.n_outputs] = self.loss.l1
-        descend_with_exact_steps(descent, partial(descent.reduce, _GRAM_SHRINKAGE), _GRAM_SWEEPS)
+        _solve_on_hessian(descent)
         return descent.w.reshape(point.theta.shape).copy()
 
     def _on_set(self, point: Point) -> tuple[np.ndarray, bool]:
@@ -90,11 +123,23 @@ class ProximalNewton:
         else:
             self.store.add(np.unique(columns).astype(np.intp))
             source, lines = self.store.values, self.store.places[columns]
-        coordinates = source, lines, outputs, np.zeros(len(places)), diagonal[places]
-        descent = ColumnDescent(coordinates, terms, 0, theta[places])
         penalised = columns < design.n_columns
-        descent.l1[penalised], descent.l2[penalised] = loss.l1, loss.l2
-        descent.reduce(_COLUMN_SHRINKAGE, _COLUMN_SWEEPS)
+        descent: GramDescent | ColumnDescent
+        if (
+            _HESSIAN_PRICE * len(places) < self.sweeps_in_vain
+            and len(places) * max(len(places), design.n_rows) <= _SET_VALUES
+        ):
+            values = source[:, lines].T.toarray() if design.sparse else source[lines]
+            hessian = _set_hessian(values, outputs, *terms[1:]) + np.diag(loss.l2 * penalised)
+            descent = GramDescent(hessian, point.gradient.ravel()[places], 0, theta[places])
+            descent.l1[penalised] = loss.l1
+            _solve_on_hessian(descent)
+        else:
+            coordinates = source, lines, outputs, np.zeros(len(places)), diagonal[places]
+            descent = ColumnDescent(coordinates, terms, 0, theta[places])
+            descent.l1[penalised], descent.l2[penalised] = loss.l1, loss.l2
+            n_sweeps, _, finished = descent.reduce(_COLUMN_SHRINKAGE, _COLUMN_SWEEPS)
+            self.sweeps_in_vain += 0 if finished else n_sweeps
         aim.ravel()[places] = descent.w
         return aim, complete
 

@@ -106,8 +106,9 @@ cdef class Trainer(Job):
         self.targets, self.row_weights = doubles_of(targets), doubles_of(row_weights)
         self.gains, self.order = doubles_of(gains), np.arange(n, dtype=np.int32)
         self.row_bytes = d * (4 if self.table.dense.single else 8)
+        cdef int patience = SETTLE_STEPS if self.uneven else 1
         self.settle_every = <Py_ssize_t>(
-            1 + (SETTLE_STEPS if self.uneven else 1) * <double>d * n / (rows.n_values + n) / self.batch_size)
+            1 + patience * <double>d * n / (rows.n_values + n) / self.batch_size)
         self.arrange(step)
         cdef double dense_work = d / self.batch_size if self.groups.velocity else 0
         self.work = self.group_size * (32.0 + 4.0 * rows.n_values / n + dense_work)

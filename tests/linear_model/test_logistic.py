@@ -73,6 +73,15 @@ def test_real_unscaled_tables(load, l1_ratio):
     assert violation(LogisticRegression(l1_ratio=l1_ratio).fit(X, y), X, y) < 1e-5
 
 
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_a_weak_l1_penalty_on_wide_raw_separable_data(convert, l1_ratio):
+    X, y = problem(30, 60, 5, seed=2248)
+    X = X * 10.0 ** (np.arange(60) % 7 - 2)
+    model = LogisticRegression(C=30, l1_ratio=l1_ratio, fit_intercept=False).fit(convert(X), y)
+    assert violation(model, X, y) < 1e-6
+
+
 def test_the_difference_of_two_timestamps_is_found():
     rng = np.random.default_rng(0)
     start, wait = 1.7e9 + 1e7 * rng.random(30_000), 100 * rng.random(30_000)
@@ -83,7 +92,11 @@ def test_the_difference_of_two_timestamps_is_found():
 def separable_cases():
     X, y = problem(300, 3, 2)
     marked = (y == 1) & (np.arange(300) < 30)
+    many, labels = problem(6000, 4, 5)
+    kinds = np.arange(6000) % 12
+    labels[labels == kinds] = (labels[labels == kinds] + 1) % 5
     return {
+        "categories_that_each_lack_a_class": (np.c_[many, np.eye(12)[kinds]], labels),
         "wholly": (X, X[:, 0] > 0.3),
         "one_pure_category": (np.c_[X, marked], y),
         "one_class_of_three": load_iris(return_X_y=True),
