@@ -10,6 +10,7 @@ over the rows have a row for each output.
 from libc.string cimport memcpy, memset
 
 from ..common.losses cimport logistic_gradient, logistic_value, softmax, softmax_gradient
+from ..common.matrix cimport row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport load, splat, store, vec, vsum
 from .rows cimport (
@@ -83,13 +84,16 @@ cdef class GramPass(Pass):
     ) noexcept nogil:
         cdef Py_ssize_t r, k, j, width = self.width, d = self.table.n_columns
         cdef double* weighted = scratch + self.depth * width if self.weights else scratch
-        cdef Product product = Product(weighted, scratch, sums, 1, width, n, width)
+        cdef Product product = Product(weighted, scratch, sums, 1, width, n, width, NULL, NULL)
         cdef vec[double] weight
         if self.table.sparse:
             for k in range(self.n_sets):
                 for r in range(start, start + n):
                     self.add_sparse_row(r, k, scratch, sums + k * width * width)
             return
+        if not self.table.chosen:
+            product.ahead = <const char*>row_of(&self.table.dense, start + n)
+            product.last = <const char*>row_of(&self.table.dense, start + 2 * n)
         for r in range(n):
             pack_row(&self.table, start + r, scratch + r * width)
             for k in range(self.n_extra):
@@ -285,7 +289,7 @@ cdef class ScorePass(Pass):
         self, double* block, Py_ssize_t n, const double* factors, double* sums,
     ) noexcept nogil:
         cdef Py_ssize_t power, j, width = self.table.width
-        cdef Product product = Product(factors, block, sums, self.depth, 1, n, width)
+        cdef Product product = Product(factors, block, sums, self.depth, 1, n, width, NULL, NULL)
         for power in range(self.n_powers):
             for j in range(n * width if power else 0):
                 block[j] *= block[j]

@@ -1,5 +1,5 @@
 """Small float64 products that stay in registers. Rows are padded to a multiple of STRIP."""
-from ..common.simd cimport load, splat, store, vec, vsum
+from ..common.simd cimport load, prefetch, splat, store, vec, vsum
 
 
 cdef extern from "simd.h":
@@ -35,10 +35,12 @@ cdef struct Product:
     const double* right
     double* out
     Py_ssize_t across, along, depth, width
+    const char* ahead  # memory to fetch meanwhile, a cache line at each step, up to `last`
+    const char* last
 
 
 cdef inline void add_tile(
-    Height* height, Span* span, const Product* p, Py_ssize_t i, Py_ssize_t j,
+    Height* height, Span* span, Product* p, Py_ssize_t i, Py_ssize_t j,
 ) noexcept nogil:
     cdef vec[double] sums[STRIP][3]
     cdef vec[double] values[3]
@@ -47,10 +49,14 @@ cdef inline void add_tile(
     cdef double* out = p.out + i * p.width + j
     cdef Py_ssize_t _r, width = p.width
     cdef size_t a, b
+    cdef const char* ahead = p.ahead if p.ahead < p.last else <const char*>p.right
+    p.ahead += 64 * p.depth if p.ahead < p.last and sizeof(Height) == STRIP else 0
     for a in range(sizeof(Height)):
         for b in range(sizeof(Span)):
             sums[a][b] = splat(<double>0)
     for _r in range(p.depth):
+        if sizeof(Height) == STRIP:
+            prefetch(ahead + 64 * _r)
         for b in range(sizeof(Span)):
             values[b] = load(right + b * DOUBLES)
         for a in range(sizeof(Height)):
@@ -64,7 +70,7 @@ cdef inline void add_tile(
 
 
 cdef inline void add_panel(
-    Span* span, const Product* p, Py_ssize_t n_lines, Py_ssize_t j,
+    Span* span, Product* p, Py_ssize_t n_lines, Py_ssize_t j,
 ) noexcept nogil:
     cdef Py_ssize_t i = 0
     while i + STRIP <= n_lines:
@@ -77,7 +83,7 @@ cdef inline void add_panel(
         add_tile(<One*>NULL, span, p, i, j)
 
 
-cdef inline void add_product(const Product* p, Py_ssize_t n_lines, bint upper) noexcept nogil:
+cdef inline void add_product(Product* p, Py_ssize_t n_lines, bint upper) noexcept nogil:
     """With `upper`, skip the tiles that lie wholly below the diagonal."""
     cdef Py_ssize_t j = p.width % (3 * DOUBLES)
     if j == DOUBLES:
