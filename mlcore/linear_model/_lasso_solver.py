@@ -25,6 +25,7 @@ _LEAST_SETS, _LEAST_SWEEPS = 50, 20
 _MARGIN = 0.2
 # or, while it still lacks columns that would move, to this share of the present gap.
 _ROUGH = 0.01
+_FINE_MARGIN = 1e-4  # a single fit on the Gram matrix can afford many more digits
 
 
 class Solution(NamedTuple):
@@ -55,6 +56,8 @@ class LassoSolver:
 
 
 class _GramSolver(LassoSolver):
+    margin = _MARGIN
+
     def __init__(self, design: Design, y: np.ndarray, positive: bool, seed: int | None) -> None:
         super().__init__(design, y, positive, seed)
         gram = design.gram(y[None])
@@ -68,7 +71,7 @@ class _GramSolver(LassoSolver):
 
     def solve(self, l1: float, l2: float, tol: float, max_sweeps: int) -> Solution:
         goal = tol * self.y_squared
-        run = partial(self._descent.close_gap, l1, l2, _MARGIN * goal)
+        run = partial(self._descent.close_gap, l1, l2, self.margin * goal)
         n_sweeps, gap, finished = descend_with_exact_steps(self._descent, run, max_sweeps)
         return Solution(self._descent.w.copy(), gap, n_sweeps, finished or gap <= goal)
 
@@ -182,4 +185,8 @@ def lasso_solver(
     narrow = d <= (_PATH_GRAM_COLUMNS if path else _GRAM_COLUMNS) and d <= max(100, 2 * n)
     if design.sparse and d * d > 10 * design.rows.n_values + 10_000:
         narrow = False
-    return (_GramSolver if narrow else _WorkingSetSolver)(design, y, positive, seed)
+    if not narrow:
+        return _WorkingSetSolver(design, y, positive, seed)
+    solver = _GramSolver(design, y, positive, seed)
+    solver.margin = _MARGIN if path else _FINE_MARGIN
+    return solver

@@ -26,6 +26,7 @@ _WIDE_COLUMNS, _ODD_UNIT = 1000, 100.0
 # First rates, times a row's mean squared length; and the most that they may be.
 _FIRST_RATES = {"optimal": (3.0, np.inf), "invscaling": (0.5, 0.01)}
 _LEVEL_RATE = (0.1, 0.01)
+_MARGIN_RATE = 1.0  # the least first rate of a margin loss whose gradient is bounded
 _LOG_LOSS_FACTOR = 4  # its curvature is a quarter at most
 _HORIZON = 1  # rows for each column, after which "optimal" slows as 1 / sqrt(t)
 _POWER_STEPS = 6
@@ -129,6 +130,8 @@ def _condition(plan: Plan, design: Design, scales: Scales, schedule: str, alpha:
     plan.gains = np.divide(1, units + plan.l2 / weight, out=np.zeros_like(units), where=units > 0)
     length = float(plan.gains @ squares) + plan.intercept_gain or 1.0
     relative, most = _FIRST_RATES.get(schedule, _LEVEL_RATE)
+    if plan.loss not in (*STEEP_LOSSES, *REGRESSION_LOSSES):
+        relative = max(relative, _MARGIN_RATE)
     factor = _LOG_LOSS_FACTOR if plan.loss == "log_loss" else 1 / STEEP_LOSSES.get(plan.loss, 1)
     rate = min(relative * factor / length, most) * (1 - plan.momentum)
     if plan.batch_size > 1:

@@ -97,7 +97,7 @@ def lasso(task: str, data: Data, share: float) -> Workload:
     def objective(model: Any, X: Any, y: np.ndarray) -> float:
         return squared_error(model, X, y) / 2 + alpha(X, y) * np.abs(model.coef_).sum()
 
-    contenders = {name: fitting(partial(build, name)) for name in (*LIBRARIES, "skglm", "glum")}
+    contenders = {name: fitting(partial(build, name)) for name in (*LIBRARIES[:2], "skglm", "glum")}
     return Workload(f"linear/Lasso {task}", data, contenders, "objective", objective)
 
 
