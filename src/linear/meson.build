@@ -1,0 +1,1 @@
+per_level += ['linear/rows', 'linear/passes', 'linear/coordinate', 'linear/sgd', 'linear/predict']
