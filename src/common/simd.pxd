@@ -57,3 +57,11 @@ cdef extern from "simd.h" namespace "simd" nogil:
     # 0-1 and 2-3 go to separate sums, and the unsigned bytes must be below 128.
     vec[int] byte_dot(vec[int] sums, vec[int] unsigned_bytes, vec[int] signed_bytes)
     vec[int] byte_dot_total(vec[int] sums)
+
+    vec[T] where_equal[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
+    T vtop[T](vec[T])  # the largest lane
+    vec[double] load_bit_field(const long long*, int shift, long long mask)
+
+    # One addition of two or four neighbouring numbers, whatever the vector's width.
+    void add_pair "simd::add_short<2>"(long long* sums, const long long* terms)
+    void add_quad "simd::add_short<4>"(double* sums, const double* terms)

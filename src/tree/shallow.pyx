@@ -1,0 +1,147 @@
+"""Many small trees, applied to a vector of rows at a time.
+
+Values become bytes: their bins among the thresholds in use. Each row carries a byte that names
+its node; a left child keeps its parent's name. Visiting every split once, parents first, costs
+two comparisons a vector of rows, and leaves each row with the name of its leaf.
+"""
+from libc.math cimport INFINITY
+from libcpp.algorithm cimport lower_bound, sort, unique
+from libcpp.pair cimport pair
+
+from ..common.simd cimport VECTOR_BYTES, load, splat, store, vec, where_equal, where_less
+from .bins cimport MAX_EDGES, bin_column, set_edges
+from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT, Node, is_leaf, payload_of
+
+cdef enum:
+    MAX_LEAVES = 256
+    VECTORS = 4            # of rows in flight, which hides the latency of a step
+    COLUMNS_PER_TREE = 2   # binning this many costs about as much as walking one tree
+
+
+cdef inline vec[uint8_t] take_step(
+    const Step* step, vec[uint8_t] bins, vec[uint8_t] names,
+) noexcept nogil:
+    """A shift of 1 wraps the missing values' bin round to 0, which sends them left."""
+    cdef vec[uint8_t] moved = where_less(
+        splat(step.cut), bins + splat(step.shift), splat(step.target), names)
+    return where_equal(names, splat(step.source), moved, names)
+
+
+cdef inline vec[uint8_t] take_subset_step(
+    const Step* step, vec[uint8_t] bins, vec[uint8_t] names,
+) noexcept nogil:
+    cdef vec[uint8_t] listed = splat(step.target) if step.shift else names
+    cdef vec[uint8_t] moved = names if step.shift else splat(step.target)
+    cdef int i
+    for i in range(step.subset[0]):
+        moved = where_equal(bins, splat(<uint8_t>step.subset[1 + i]), listed, moved)
+    return where_equal(names, splat(step.source), moved, names)
+
+
+cdef inline void find_leaves(
+    const Step* step, const Step* end, const uint8_t* bins, uint8_t* leaves,
+) noexcept nogil:
+    cdef vec[uint8_t] names[VECTORS]
+    cdef const uint8_t* column
+    cdef int v
+    for v in range(VECTORS):
+        names[v] = splat(<uint8_t>0)
+    while step < end:
+        column = bins + step.column * BLOCK_ROWS
+        if step.subset:
+            for v in range(VECTORS):
+                names[v] = take_subset_step(step, load(column + v * VECTOR_BYTES), names[v])
+        else:
+            for v in range(VECTORS):
+                names[v] = take_step(step, load(column + v * VECTOR_BYTES), names[v])
+        step += 1
+    for v in range(VECTORS):
+        store(leaves + v * VECTOR_BYTES, names[v])
+
+
+cdef class ShallowTrees:
+    cdef int compile(self, const vector[TreeView]& trees) except -1:
+        """Say whether trees with one value a leaf fit in bytes, and gain from it."""
+        cdef vector[pair[int32_t, double]] cuts
+        cdef vector[double] values
+        cdef vector[int32_t] features
+        cdef const Node* node
+        cdef const int32_t* codes
+        cdef size_t t, i
+        cdef int k
+        for t in range(trees.size()):
+            if trees[t].n_nodes >= 2 * MAX_LEAVES:
+                return False
+            for i in range(<size_t>trees[t].n_nodes):
+                node = trees[t].nodes + i
+                if node.link & CATEGORICAL:  # every code up to the last listed is its own bin
+                    codes = trees[t].subsets + payload_of(node)
+                    for k in range(min(codes[codes[0]], <int32_t>MAX_EDGES) + 1):
+                        cuts.push_back(pair[int32_t, double](node.feature, k + 0.5))
+                elif not is_leaf(node):
+                    cuts.push_back(pair[int32_t, double](node.feature, node.threshold))
+                elif payload_of(node) < 0:
+                    return False
+        sort(cuts.begin(), cuts.end())
+        cuts.erase(unique(cuts.begin(), cuts.end()), cuts.end())
+        for i in range(cuts.size()):
+            if cuts[i].second < INFINITY:
+                values.push_back(cuts[i].second)
+            if i + 1 == cuts.size() or cuts[i + 1].first != cuts[i].first:
+                if values.size() > MAX_EDGES or features.size() >= COLUMNS_PER_TREE * trees.size():
+                    return False
+                features.push_back(cuts[i].first)
+                self.edges.resize(features.size())
+                set_edges(&self.edges.back(), cuts[i].first, values.data(), values.size())
+                values.clear()
+        for t in range(trees.size()):
+            self.add_steps(trees[t], features)
+        return True
+
+    cdef int add_steps(self, TreeView tree, vector[int32_t]& features) except -1:
+        cdef uint8_t names[2 * MAX_LEAVES]
+        cdef Py_ssize_t i, left, n_names = 1, first = self.values.size()
+        cdef const Node* node
+        cdef double* edges
+        cdef Step step
+        self.values.resize(first + (tree.n_nodes + 1) // 2)
+        names[0] = 0
+        for i in range(tree.n_nodes):
+            node = tree.nodes + i
+            if is_leaf(node):
+                self.values[first + names[i]] = tree.values[payload_of(node)]
+                continue
+            left = i + (node.link >> FLAG_BITS)
+            step.source = names[left] = names[i]
+            step.target = names[left + 1] = n_names
+            n_names += 1
+            step.column = lower_bound(features.begin(), features.end(), node.feature) - (
+                features.begin())
+            step.shift, edges = node.link & MISSING_LEFT, self.edges[step.column].fine
+            step.cut = lower_bound(edges, edges + MAX_EDGES, node.threshold) - edges + step.shift
+            step.subset = tree.subsets + payload_of(node) if node.link & CATEGORICAL else NULL
+            self.steps.push_back(step)
+        self.ends.push_back(self.steps.size())
+        return 0
+
+    cdef void add_block(
+        self, Matrix X, Py_ssize_t start, Py_ssize_t n, uint8_t* bins, double* sums,
+        Py_ssize_t n_sums,
+    ) noexcept nogil:
+        """Add tree t's values to line t % n_sums of `sums`, whose lines are BLOCK_ROWS long."""
+        cdef uint8_t leaves[BLOCK_ROWS]
+        cdef Py_ssize_t t, i, first = 0
+        cdef const double* values
+        cdef double* line
+        for i in range(<Py_ssize_t>self.edges.size()):
+            bin_column(X, NULL, start, n, &self.edges[i], bins + i * BLOCK_ROWS)
+        for t in range(<Py_ssize_t>self.ends.size()):
+            i = 0
+            while i < n:
+                find_leaves(self.steps.data() + first, self.steps.data() + self.ends[t], bins + i,
+                            leaves + i)
+                i += VECTORS * VECTOR_BYTES
+            values, line = self.values.data() + first + t, sums + t % n_sums * BLOCK_ROWS
+            for i in range(n):
+                line[i] += values[leaves[i]]
+            first = self.ends[t]
