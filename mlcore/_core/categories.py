@@ -1,0 +1,240 @@
+"""Categorical columns: their categories are learnt in ``fit``, and become codes from 0 up.
+
+A missing value, or a category that ``fit`` did not see, becomes NaN. Categories are matched by
+value, so the order of a frame's own categories, and its library, do not matter.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mlcore._core.frames import column_names
+from mlcore._core.inputs import check_matrix, check_query, check_training
+from mlcore._core.parameters import NONE, Rule, one_of
+from mlcore._core.typing import Matrix, MatrixLike
+
+CATEGORICAL_FEATURES = (
+    NONE
+    | one_of("from_dtype")
+    | Rule(
+        lambda value: not isinstance(value, str | dict) and hasattr(value, "__len__"),
+        "a list of column positions, of column names, or of booleans",
+    )
+)
+# A text column with this share of numbers is a numeric column that was read wrongly.
+_MOSTLY = 0.8
+# Fewer distinct numbers than this are labels, as in "1", "2", "3", "4", "5+".
+_MANY_NUMBERS = 12
+
+
+def check_mixed_training(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
+    """Check the X of ``fit``, which may have gaps; set ``is_categorical_`` and ``categories_``."""
+    estimator.is_categorical_ = estimator.categories_ = None
+    wanted = estimator.categorical_features
+    if isinstance(wanted, str):
+        wanted = _mask_from_dtypes(X)
+    if wanted is None or not len(wanted):
+        return check_training(estimator, X, sparse=sparse, finite=False)
+    if sp.issparse(X):
+        raise ValueError("categorical_features needs a dense X. Call X.toarray(), or set None.")
+    X = _as_table(X)
+    validate_data(estimator, X, skip_check_array=True)
+    mask = _mask(wanted, estimator.n_features_in_, column_names(X))
+    if not mask.any():
+        return check_training(estimator, X, sparse=sparse, finite=False)
+    columns = _columns(X)
+    estimator.is_categorical_ = mask
+    estimator.categories_ = [
+        _categories(column, feature_label(estimator, j)) if mask[j] else None
+        for j, column in enumerate(columns)
+    ]
+    if isinstance(estimator.categorical_features, str):
+        for j in np.flatnonzero(mask):
+            if not _declared(_frame(X).schema.dtypes()[j]):
+                _refuse_misread_numbers(estimator.categories_[j], feature_label(estimator, j))
+    return _encoded(estimator, columns)
+
+
+def check_mixed_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
+    """Check the X of ``predict``, and encode the columns that were categorical in ``fit``."""
+    if estimator.__dict__.get("categories_") is None:
+        return check_query(estimator, X, sparse=sparse, finite=False)
+    check_is_fitted(estimator, "n_features_in_")
+    if sp.issparse(X):
+        raise ValueError("This model has categorical features, so X must be dense.")
+    X = _as_table(X)
+    names = estimator.__dict__.get("feature_names_in_")
+    if X.shape[1] != estimator.n_features_in_ or column_names(X) != (
+        None if names is None else names.tolist()
+    ):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    return _encoded(estimator, _columns(X))
+
+
+def feature_label(estimator: Any, position: int) -> str:
+    """Return how a message names a column."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return f"Column {position if names is None else repr(names[position])}"
+
+
+def _frame(X: MatrixLike) -> Any:
+    import narwhals
+
+    return narwhals.from_native(X, eager_only=True)
+
+
+def _declared(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("Categorical", "Enum")
+
+
+def _mask_from_dtypes(X: MatrixLike) -> list[bool] | None:
+    if type(X) is np.ndarray or column_names(X) is None:
+        return None
+    dtypes = list(X.dtypes)
+    if all(getattr(dtype, "kind", "O") in "biuf" for dtype in dtypes):
+        return None
+    frame = _frame(X)
+    mask = [
+        _declared(dtype)
+        or type(dtype).__name__ == "String"
+        or (type(dtype).__name__ == "Object" and any(isinstance(v, str) for v in frame[:, j]))
+        for j, dtype in enumerate(frame.schema.dtypes())
+    ]
+    return mask if any(mask) else None
+
+
+def _mask(wanted: Any, n_features: int, names: list[Any] | None) -> np.ndarray:
+    given = np.asarray(wanted)
+    if given.dtype.kind == "b" and given.shape == (n_features,):
+        return given.copy()
+    if given.dtype.kind in "UO" and all(isinstance(name, str) for name in given):
+        unknown = [name for name in given.tolist() if name not in (names or ())]
+        if unknown:
+            raise ValueError(
+                f"categorical_features names {unknown}, but X has "
+                + (f"the columns {names}." if names else "no column names. Give positions.")
+            )
+        return np.array([name in given.tolist() for name in names or ()])
+    if (
+        given.dtype.kind in "iu"
+        and given.ndim == 1
+        and 0 <= given.min() <= given.max() < n_features
+    ):
+        return np.isin(np.arange(n_features), given)
+    raise ValueError(
+        f"categorical_features cannot be {wanted!r}: use positions from 0 to {n_features - 1}, "
+        f"column names, or {n_features} booleans."
+    )
+
+
+def _as_table(X: MatrixLike) -> Any:
+    if column_names(X) is not None:
+        table = X
+    else:  # as objects, so that one string does not turn a list's numbers into text
+        table = X if type(X) is np.ndarray else np.array(X, object if isinstance(X, list) else None)
+    if len(table.shape) != 2 or not min(table.shape):
+        raise ValueError(
+            f"Expected a 2D array with at least one row and column, but X has shape {table.shape}. "
+            "Reshape your data."
+        )
+    return table
+
+
+def _columns(X: MatrixLike) -> list[Any]:
+    return list(X.T) if isinstance(X, np.ndarray) else list(_frame(X).iter_columns())
+
+
+def _cells(column: Any) -> np.ndarray:
+    """Return numbers as they are, or objects in which None or NaN marks a missing value."""
+    if isinstance(column, np.ndarray):
+        return column
+    cells = column.to_numpy()
+    if cells.dtype.kind in "biuf":
+        return cells
+    return np.where(column.is_null().to_numpy(), None, cells.astype(object, copy=False))  # type: ignore[call-overload]
+
+
+def _categories(column: Any, label: str) -> np.ndarray:
+    cells = _cells(column if isinstance(column, np.ndarray) else column.unique())
+    if cells.dtype.kind in "biuf":
+        return np.unique(cells[cells == cells])
+    found = [cell for cell in set(cells.tolist()) if cell is not None and cell == cell]
+    try:
+        return np.fromiter(sorted(found), object, len(found))
+    except TypeError:
+        kinds = sorted({type(cell).__name__ for cell in found})
+        raise ValueError(f"{label} mixes values of types {kinds}. Give it one type.") from None
+
+
+def _is_number(text: str) -> bool:
+    """Also accept the marks that locales and spreadsheets put in and around a number."""
+    digits = text.strip(" \xa0$\u20ac\xa3%()+-\u2212").translate(
+        dict.fromkeys(map(ord, ".,' \xa0"))
+    )
+    return digits.lower().replace("e-", "", 1).replace("e+", "", 1).isdecimal()
+
+
+def _refuse_misread_numbers(categories: np.ndarray, label: str) -> None:
+    texts = list(map(str, categories))
+    others = [text for text in texts if not _is_number(text)]
+    if len(texts) - len(others) >= max(_MANY_NUMBERS, _MOSTLY * len(texts)):
+        raise ValueError(
+            f"{label} holds numbers as text, with values such as {(others + texts)[:3]}. Convert "
+            "it to numbers (a CSV reader may need na_values, decimal or thousands), or, if they "
+            "are categories, give it a categorical dtype or name it in categorical_features."
+        )
+
+
+def _codes(column: Any, categories: np.ndarray, label: str) -> np.ndarray:
+    if not len(categories):
+        return np.full(len(column), np.nan)
+    native = None if isinstance(column, np.ndarray) else column.to_native()
+    if hasattr(native, "factorize"):  # pandas hashes a column far faster than a Python loop
+        places, distinct = native.factorize()  # type: ignore[union-attr]
+        return np.append(_codes(np.asarray(distinct), categories, label), np.nan)[places]
+    cells = _cells(column)
+    if cells.dtype.kind in "biuf" and categories.dtype.kind in "biuf":
+        places = np.minimum(categories.searchsorted(cells), len(categories) - 1)
+        return np.where(categories[places] == cells, places, np.nan)
+    code_of = dict(zip(categories.tolist(), range(len(categories)), strict=True))
+    codes = np.array([code_of.get(cell, np.nan) for cell in cells.tolist()], np.float64)
+    for cell in set(cells[np.isnan(codes)].tolist()):
+        if (
+            cell is not None
+            and cell == cell
+            and isinstance(cell, str) != isinstance(categories[0], str)
+        ):
+            raise ValueError(
+                f"{label} has the value {cell!r}, but its categories in fit were of another type, "
+                f"such as {categories.tolist()[0]!r}. Give it the type that it had then."
+            )
+    return codes
+
+
+def _numbers(column: Any, label: str) -> np.ndarray:
+    cells = _cells(column)
+    if cells.dtype.kind in "biuf":
+        return cells
+    try:
+        return check_matrix(cells[:, None], finite=False)[:, 0]
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{label} is neither numeric nor categorical ({error}). Convert it to numbers, or "
+            "name it in categorical_features."
+        ) from error
+
+
+def _encoded(estimator: Any, columns: list[Any]) -> np.ndarray:
+    parts = [
+        _numbers(column, feature_label(estimator, j))
+        if categories is None
+        else _codes(column, categories, feature_label(estimator, j))
+        for j, (column, categories) in enumerate(zip(columns, estimator.categories_, strict=True))
+    ]
+    numeric = {parts[j].dtype for j in np.flatnonzero(~estimator.is_categorical_)}
+    single = numeric == {np.dtype(np.float32)} and all(
+        len(categories) <= 2**24 for categories in estimator.categories_ if categories is not None
+    )
+    return check_matrix(np.array(parts, np.float32 if single else np.float64).T, finite=False)
