@@ -163,15 +163,6 @@ template <class T> inline vec<T> where_equal(vec<T> a, vec<T> b, vec<T> yes, vec
     return a == b ? yes : no;
 }
 
-template <class T> inline T vtop(vec<T> a) {
-    typename sized<T, 16>::type part[VECTOR_BYTES / 16];
-    memcpy(part, &a, sizeof a);
-    for (int i = 1; i < VECTOR_BYTES / 16; i++) part[0] = part[i] > part[0] ? part[i] : part[0];
-    T top = part[0][0];
-    for (unsigned i = 1; i < 16 / sizeof(T); i++) top = part[0][i] > top ? part[0][i] : top;
-    return top;
-}
-
 inline vec<double> load_bit_field(const long long* p, int shift, long long mask) {
     return __builtin_convertvector(load(p) >> shift & mask, vec<double>);
 }

@@ -59,7 +59,6 @@ cdef extern from "simd.h" namespace "simd" nogil:
     vec[int] byte_dot_total(vec[int] sums)
 
     vec[T] where_equal[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
-    T vtop[T](vec[T])  # the largest lane
     vec[double] load_bit_field(const long long*, int shift, long long mask)
 
     # One addition of two or four neighbouring numbers, whatever the vector's width.

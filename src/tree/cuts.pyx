@@ -11,7 +11,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ..common.simd cimport (
-    VECTOR_BYTES, add_quad, load, lowest_bit, not_above, splat, store, vabs, vec, vmax, vmin, vtop,
+    VECTOR_BYTES, add_quad, load, lowest_bit, not_above, splat, store, vabs, vec, vmax, vmin, vlargest,
     where_less,
 )
 from .buffers cimport scratch
@@ -123,7 +123,7 @@ cdef class CutFinder:
             store(self.gains + i, gain)
             top = vmax(gain, top)
             i += WIDTH
-        cdef double best = vtop(top)
+        cdef double best = vlargest(top)
         if best == -INFINITY or best < self.gain + self.tolerance * (-1 if self.improved else 1):
             return
         i = 0

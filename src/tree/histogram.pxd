@@ -14,7 +14,7 @@ from libcpp.pair cimport pair
 
 from ..common.simd cimport (
     VECTOR_BYTES, add_pair, load, load_bit_field, lowest_bit, not_above, prefetch, splat, store,
-    vec, vmax, vmin, vtop, where_less,
+    vec, vmax, vmin, vlargest, where_less,
 )
 from .bins cimport MISSING_BIN
 
@@ -170,9 +170,9 @@ cdef inline bint scan_bins(
         store(&scores[b], score)
         top = vmax(score, top)
         b += width
-    if not vtop(top) > best.gain:
+    if not vlargest(top) > best.gain:
         return False
-    best.gain, b = vtop(top), 0
+    best.gain, b = vlargest(top), 0
     while not not_above(splat(best.gain), load(&scores[b])):
         b += width
     b += lowest_bit(not_above(splat(best.gain), load(&scores[b])))
