@@ -158,8 +158,8 @@ class HistGradientBoostingClassifier(ClassifierMixin, Boosting):
         return self._stages(X, Output.PROBABILITIES)
 
     def staged_decision_function(self, X: MatrixLike) -> Iterator[np.ndarray]:
-        """Yield the raw scores after each round, with a column for each tree of a round."""
-        return self._stages(X, Output.SUMS)
+        """Yield ``decision_function`` after each round."""
+        return (raw.ravel() if raw.shape[1] == 1 else raw for raw in self._stages(X, Output.SUMS))
 
 
 class HistGradientBoostingRegressor(RegressorMixin, Boosting):

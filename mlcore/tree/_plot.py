@@ -1,5 +1,6 @@
 """A tree as a Matplotlib drawing."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.base import is_classifier
 from mlcore._core.parameters import BOOLEAN, NONE, integer, number, one_of
 from mlcore.tree._labels import FITTED_TREE, Labels, number_text
 
+_LINE_LENGTH = 32
+_LARGEST = 2  # times the usual font size
 _PALEST = 0.25  # the share of white in the strongest colour, so that black text stays readable
 
 
@@ -48,15 +51,15 @@ def plot_tree(
     ax = plt.gca() if ax is None else ax
     ax.clear()
     ax.set_axis_off()
-    places, parents, cell = _layout(labels.tree, max_depth)
-    colours, boxes, notes = _colours(labels) if filled else None, {}, []
+    places, parents = _layout(labels.tree, max_depth)
+    colours, annotations = _colours(labels) if filled else None, []
     for node, (x, y, hidden) in places.items():
         lines = _lines(labels, node, precision, impurity, node_ids, proportion)
         named = label == "all" or (label == "root" and node == 0)
         text = "(...)" if hidden else "\n".join(name * named + rest for name, rest in lines)
         face = "0.8" if hidden else "white" if colours is None else colours[node]
         parent = parents.get(node)
-        boxes[node] = ax.annotate(
+        box = ax.annotate(
             text,
             (x, y) if parent is None else places[parent][:2],
             (x, y),
@@ -70,12 +73,13 @@ def plot_tree(
             bbox={"boxstyle": "round" if rounded else "square", "fc": face, "ec": "0.2"},
             arrowprops=None if parent is None else {"arrowstyle": "-", "color": "0.2"},
         )
+        annotations.append(box)
         if parent == 0:
-            notes.append(_edge_note(ax, places[0], places[node], left=not notes))
-    size = fontsize or _fitting_size(ax, list(boxes.values()), cell)
-    for annotation in [*boxes.values(), *notes]:
+            annotations.append(_edge_note(ax, places[0], places[node], left=len(annotations) == 2))
+    size = fontsize or _fitting_size(ax, [box for box in annotations if box.get_bbox_patch()])
+    for annotation in annotations:
         annotation.set_fontsize(size)
-    return [*boxes.values(), *notes]
+    return annotations
 
 
 def _edge_note(ax: Any, root: tuple[Any, ...], child: tuple[Any, ...], *, left: bool) -> Any:
@@ -86,11 +90,11 @@ def _edge_note(ax: Any, root: tuple[Any, ...], child: tuple[Any, ...], *, left: 
 
 def _layout(
     tree: Any, max_depth: int | None
-) -> tuple[dict[int, tuple[float, float, bool]], dict[int, int], tuple[float, float]]:
-    """Return each shown node's (x, y, is a stub) and parent, and the size of a node's cell.
+) -> tuple[dict[int, tuple[float, float, bool]], dict[int, int]]:
+    """Return each shown node's (x, y, is a stub) and its parent, in preorder.
 
-    Leaves are placed from left to right, each as far left as its own level and the levels of the
-    parents above it allow; a parent is centred over its children.
+    Sibling subtrees are pushed as close as their outlines allow, and their parent is centred over
+    them (Reingold and Tilford 1981).
     """
     order, parents, depths, pending = [], {}, {0: 0}, [0]
     while pending:
@@ -126,7 +130,11 @@ def _layout(
         )
         for node in order
     }
-    return places, parents, (1 / width, 1 / height)
+    return places, parents
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _lines(
@@ -136,7 +144,7 @@ def _lines(
     tree, model = labels.tree, labels.model
     lines = [("node ", f"#{node}")] if node_ids else []
     if tree.children_left[node] >= 0:
-        lines.append(("", labels.conditions(node, precision, padded=False)[0]))
+        lines.append(("", _wrapped(labels.conditions(node, precision, padded=False)[0])))
     if impurity:
         lines.append((f"{model.criterion} = ", number_text(tree.impurity[node], precision)))
     samples = tree.n_node_samples[node]
@@ -149,7 +157,9 @@ def _lines(
     if not is_classifier(model):
         text = rows[0][0] if len(rows) == 1 else f"[{', '.join(row[0] for row in rows)}]"
     else:
-        text = "\n".join(f"[{', '.join(v.removesuffix('.0') for v in row)}]" for row in rows)
+        text = "\n".join(
+            _wrapped(f"[{', '.join(v.removesuffix('.0') for v in row)}]") for row in rows
+        )
     lines.append(("value = ", text))
     if labels.classes:
         lines.append(("class = ", labels.classes[values[0].argmax()]))
@@ -173,13 +183,16 @@ def _colours(labels: Labels) -> np.ndarray:
     return 1 - (1 - hues) * (1 - _PALEST) * strength[:, None]
 
 
-def _fitting_size(ax: Any, boxes: list[Any], cell: tuple[float, float]) -> float:
-    """Return the font size at which the largest box fits its cell, with room for the edges."""
+def _fitting_size(ax: Any, boxes: list[Any]) -> float:
+    """Return the font size at which no box touches a neighbour or a side, with room for edges."""
     from matplotlib.text import Text
 
-    room = ax.get_window_extent()
-    extents = np.array([Text.get_window_extent(box).size for box in boxes])
-    current = boxes[0].get_fontsize()
-    needed = extents.max(axis=0) + 0.8 * current * ax.figure.dpi / 72  # the box's padding
-    scale = min(0.95 * cell[0] * room.width / needed[0], 0.8 * cell[1] * room.height / needed[1])
-    return max(1.0, min(current * scale, 2 * current))
+    room, current = ax.get_window_extent().size, boxes[0].get_fontsize()
+    sizes = np.array([Text.get_window_extent(box).size for box in boxes])
+    widths, heights = ((sizes + current * ax.figure.dpi / 72) / room).T  # padded by one letter
+    x, y = np.array([box.xyann for box in boxes]).T
+    scale = min(0.8 / len(set(y)) / heights.max(), _LARGEST)
+    for level in set(y):
+        reach = np.pad(widths[y == level] / 2, 1)
+        scale = min(scale, (np.diff([0, *x[y == level], 1]) / (reach[1:] + reach[:-1])).min())
+    return max(1.0, 0.95 * current * scale)

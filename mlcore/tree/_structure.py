@@ -11,6 +11,7 @@ from mlcore._core.typing import MatrixLike, Sparse
 from mlcore._kernels.tree.predictor import Output, Predictor
 from mlcore._kernels.tree.structure import (
     LINK_FIELDS,
+    NODE,
     node_depths,
     paths_to,
     sum_upwards,
@@ -47,7 +48,7 @@ class Tree:
     """Read-only arrays with an entry for each node. A right child directly follows its sibling."""
 
     def __init__(self, stored: StoredTree, n_features: int, n_classes: np.ndarray) -> None:
-        self._stored = stored
+        self._stored = stored._replace(nodes=np.asarray(stored.nodes, NODE))
         self.n_features, self.n_classes = n_features, n_classes
         self.n_outputs, self.max_n_classes = len(n_classes), int(n_classes.max())
         self.node_count = self.capacity = len(stored.nodes)

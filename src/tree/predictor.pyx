@@ -18,7 +18,10 @@ from .shallow cimport BLOCK_ROWS, ShallowTrees
 
 import numpy as np
 
-cdef object empty = np.empty, ndarray = np.ndarray, INTP = np.dtype(np.intp)
+from mlcore._kernels.tree.structure import NODE
+
+cdef object empty = np.empty, contiguous = np.ascontiguousarray, ndarray = np.ndarray
+cdef object INTP = np.dtype(np.intp)
 
 cdef enum:
     TOGETHER = 8          # walks that advance in step
@@ -98,10 +101,12 @@ cdef class Predictor:
 
     def __init__(self, trees, baseline, double divisor=1, bint logits=False):
         cdef TreeView view
-        self.arrays, self.baseline = list(trees), baseline
+        self.arrays, self.baseline = [], baseline
         self.divisor, self.logits, self.width = divisor, logits, 1
-        for tree in self.arrays:
-            nodes, values, subsets = tree[0], tree[1], tree[2]
+        for tree in trees:  # a loaded tree may have another byte order
+            nodes, values = contiguous(tree[0], NODE), contiguous(tree[1], np.float64)
+            subsets = contiguous(tree[2], np.int32)
+            self.arrays.append((nodes, values, subsets))
             view.nodes, view.n_nodes = <Node*>address_of(nodes), len(nodes)
             view.values, view.subsets = <double*>address_of(values), <int32_t*>address_of(subsets)
             self.trees.push_back(view)

@@ -24,6 +24,7 @@ cdef struct Column:
 
 cdef class Ranking(Job):
     cdef vector[Column] columns
+    cdef vector[int32_t] varying  # the columns that are not constant
     cdef readonly Py_ssize_t n_rows, n_features
     cdef bint sparse
     cdef Matrix dense

@@ -147,6 +147,9 @@ cdef class Ranking(Job):
             self.workspaces.push_back(
                 <uint64_t*>scratch(buffers, 8 * (self.group + 3) * (self.n_rows + 1)))
         self.launch(ceil_div(self.columns.size(), self.group), n_threads)
+        for j in range(<Py_ssize_t>self.columns.size()):
+            if self.columns[j].n_values + self.columns[j].has_missing > 1:
+                self.varying.push_back(j)
 
     def __dealloc__(self):
         cdef size_t j
@@ -179,7 +182,7 @@ cdef class Ranking(Job):
         cdef Py_ssize_t i, n = column.n_stored + self.sparse  # one more, for the unstored zeros
         cdef uint64_t* distinct = work
         cdef uint32_t* ranks = <uint32_t*>(work + 2 * n)
-        keys[column.n_stored] = key_of(0)
+        keys[column.n_stored] = key_of(0) if column.n_stored < self.n_rows else keys[0]
         cdef Py_ssize_t n_keys = (rank_few(keys, n, ranks, distinct)
                                   or rank_many(keys, n, ranks, distinct, work + n))
         column.has_missing = distinct[n_keys - 1] == MISSING

@@ -59,14 +59,14 @@ cdef class Splitter:
         if ranking.sparse:
             self.positions = <int32_t*>scratch(self.buffers, 4 * n)
             self.position_of = <int32_t*>memset(scratch(self.buffers, 4 * n), 0, 4 * n)
-        self.columns.resize(ranking.columns.size())
+        self.columns.resize(ranking.varying.size())
 
     cdef void start(self, Stream stream) noexcept nogil:
         """Forget earlier work, so that what follows depends on the stream alone."""
         cdef size_t j
         self.stream = stream
         for j in range(self.columns.size()):
-            self.columns[j] = j
+            self.columns[j] = self.ranking.varying[j]
 
     cdef int find(self, Py_ssize_t* n_constant, double lower, double upper) except -1 nogil:
         """Say whether the loaded node has a split, and add to the known constant columns.

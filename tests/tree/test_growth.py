@@ -99,7 +99,7 @@ def test_several_outputs_keep_their_own_classes():
 
 
 def test_a_sparse_matrix_grows_the_same_tree():
-    thinned = X * (RNG.random(X.shape) < 0.2)
+    thinned = np.c_[X * (RNG.random(X.shape) < 0.2), np.zeros(400), np.ones(400)]
     for splitter in ("best", "random"):
         model = DecisionTreeClassifier(splitter=splitter, random_state=0, max_features=2)
         labels = np.digitize(Y, [-0.5, 0.5])
@@ -150,3 +150,11 @@ def test_looking_at_the_arrays_does_not_enlarge_a_saved_tree():
 def test_bad_settings_name_their_cause(parameters, y, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeRegressor(**parameters).fit(X, y)
+
+
+def test_a_tree_saved_in_the_other_byte_order_is_the_same():
+    model = DecisionTreeClassifier(min_samples_leaf=3, categorical_features=[0])
+    saved = pickle.loads(pickle.dumps(model.fit(X.round(1), Y > 0)))
+    saved._stored = saved._stored._make(a.astype(a.dtype.newbyteorder()) for a in saved._stored)
+    np.testing.assert_array_equal(saved.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_array_equal(saved.tree_.value, model.tree_.value)
