@@ -4,11 +4,12 @@ A missing value, or a category that ``fit`` did not see, becomes NaN. Categories
 value, so the order of a frame's own categories, and its library, do not matter.
 """
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_matrix, check_query, check_training
@@ -27,6 +28,8 @@ CATEGORICAL_FEATURES = (
 _MOSTLY = 0.8
 # Fewer distinct numbers than this are labels, as in "1", "2", "3", "4", "5+".
 _MANY_NUMBERS = 12
+# Up to here, a Python loop over the cells costs less than taking a frame's columns apart.
+_FEW_ROWS = 16
 
 
 def check_mixed_training(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
@@ -51,17 +54,16 @@ def check_mixed_training(estimator: Any, X: MatrixLike, *, sparse: bool = True) 
         for j, column in enumerate(columns)
     ]
     if isinstance(estimator.categorical_features, str):
-        for j in np.flatnonzero(mask):
+        for j in np.flatnonzero(mask).tolist():
             if not _declared(_frame(X).schema.dtypes()[j]):
                 _refuse_misread_numbers(estimator.categories_[j], feature_label(estimator, j))
-    return _encoded(estimator, columns)
+    return _encoded(estimator, X, columns)
 
 
 def check_mixed_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
     """Check the X of ``predict``, and encode the columns that were categorical in ``fit``."""
     if estimator.__dict__.get("categories_") is None:
         return check_query(estimator, X, sparse=sparse, finite=False)
-    check_is_fitted(estimator, "n_features_in_")
     if sp.issparse(X):
         raise ValueError("This model has categorical features, so X must be dense.")
     X = _as_table(X)
@@ -70,7 +72,9 @@ def check_mixed_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> 
         None if names is None else names.tolist()
     ):
         validate_data(estimator, X, reset=False, skip_check_array=True)
-    return _encoded(estimator, _columns(X))
+    if X.shape[0] <= _FEW_ROWS and (rows := _encoded_rows(estimator, X)) is not None:
+        return rows
+    return _encoded(estimator, X, _columns(X))
 
 
 def feature_label(estimator: Any, position: int) -> str:
@@ -153,7 +157,9 @@ def _cells(column: Any) -> np.ndarray:
     cells = column.to_numpy()
     if cells.dtype.kind in "biuf":
         return cells
-    return np.where(column.is_null().to_numpy(), None, cells.astype(object, copy=False))  # type: ignore[call-overload]
+    cells = np.array(column.to_list() if cells.dtype.kind in "mM" else cells, object)
+    cells[column.is_null().to_numpy()] = None
+    return cells
 
 
 def _categories(column: Any, label: str) -> np.ndarray:
@@ -181,7 +187,7 @@ def _refuse_misread_numbers(categories: np.ndarray, label: str) -> None:
     others = [text for text in texts if not _is_number(text)]
     if len(texts) - len(others) >= max(_MANY_NUMBERS, _MOSTLY * len(texts)):
         raise ValueError(
-            f"{label} holds numbers as text, with values such as {(others + texts)[:3]}. Convert "
+            f"{label} holds numbers as text, with values such as {(others or texts[-3:])[:3]}. Convert "
             "it to numbers (a CSV reader may need na_values, decimal or thousands), or, if they "
             "are categories, give it a categorical dtype or name it in categorical_features."
         )
@@ -226,15 +232,32 @@ def _numbers(column: Any, label: str) -> np.ndarray:
         ) from error
 
 
-def _encoded(estimator: Any, columns: list[Any]) -> np.ndarray:
+def _precision(X: MatrixLike) -> type:
+    return np.float32 if isinstance(X, np.ndarray) and X.dtype.char == "f" else np.float64
+
+
+def _encoded_rows(estimator: Any, X: MatrixLike) -> np.ndarray | None:
+    """Encode cell by cell; return None if any cell needs a closer look."""
+    if hasattr(X, "rows"):
+        rows = list(map(list, X.rows()))
+    else:
+        rows = (X if isinstance(X, np.ndarray) else X.to_numpy(object)).tolist()
+    try:
+        for j in estimator.is_categorical_.nonzero()[0].tolist():
+            categories = estimator.categories_[j]
+            for row in rows:
+                code = bisect_left(categories, row[j])
+                row[j] = code if code < len(categories) and categories[code] == row[j] else np.nan
+        return np.array(rows, _precision(X))
+    except (TypeError, ValueError):
+        return None
+
+
+def _encoded(estimator: Any, X: MatrixLike, columns: list[Any]) -> np.ndarray:
     parts = [
         _numbers(column, feature_label(estimator, j))
         if categories is None
         else _codes(column, categories, feature_label(estimator, j))
         for j, (column, categories) in enumerate(zip(columns, estimator.categories_, strict=True))
     ]
-    numeric = {parts[j].dtype for j in np.flatnonzero(~estimator.is_categorical_)}
-    single = numeric == {np.dtype(np.float32)} and all(
-        len(categories) <= 2**24 for categories in estimator.categories_ if categories is not None
-    )
-    return check_matrix(np.array(parts, np.float32 if single else np.float64).T, finite=False)
+    return check_matrix(np.array(parts, _precision(X)).T, finite=False)

@@ -49,7 +49,7 @@ from mlcore.tree._model import MAX_ROWS, ManyParameters, check_row_limit, fracti
 
 _AUTO_STOPPING_ROWS = 10_000
 _SCORED_ROWS = 10_000  # of the training rows, that a scorer sees
-_AUTO_TOL = 1e-7  # in units of the loss
+_AUTO_TOL = 1e-7  # in units of the loss, or of the first score
 _MIN_HESSIAN = 1e-3  # of a leaf, in units of one row's
 
 
@@ -198,14 +198,14 @@ class Boosting(ManyParameters):
         if validation is not None:
             held_X, held = validation.matrix(), scores_of(validation)
             scorers.append(self._scorer(validation, held, held, MAX_ROWS, generator))
-        tol = _AUTO_TOL * (units.loss if self.scoring == "loss" else 1)
-        if self.tol != "auto":
-            tol = self.tol
-        stopping = EarlyStopping(scorers, self.n_iter_no_change, tol)
+        stopping = EarlyStopping(scorers, self.n_iter_no_change)
         if warm and scorers and len(self.train_score_):
             stopping.scores = [self.train_score_.tolist(), self.validation_score_.tolist()]
         else:
             stopping.record()
+        tol = self.tol
+        if tol == "auto" and scorers:
+            tol = _AUTO_TOL * (units.loss if self.scoring == "loss" else abs(stopping.scores[0][0]))
         zeros = [0.0] * len(baseline)
         for index in progress(self, range(self.n_iter_, self.max_iter), "round"):
             trees = booster.add_round(index)
@@ -214,7 +214,7 @@ class Boosting(ManyParameters):
                 held.raw[...] += Predictor(trees, zeros).predict(held_X, Output.SUMS, n_threads)
             if scorers:
                 stopping.record()
-                if stopping.has_stalled():
+                if stopping.has_stalled(tol):
                     break
         self.train_score_: np.ndarray = np.array(stopping.scores[0])
         self.validation_score_: np.ndarray = np.array(stopping.scores[1])
@@ -238,6 +238,8 @@ class Boosting(ManyParameters):
 
         def score() -> float:
             probe = copy(self)
+            probe.categories_ = None  # X is already encoded, and has no names
+            probe.__dict__.pop("feature_names_in_", None)
             probe._known_scores = X, scores.raw[chosen]
             return scorer(probe, X, y, **weights)
 

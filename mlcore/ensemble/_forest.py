@@ -102,7 +102,7 @@ class Forest(TreeModel):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=3)
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.estimators_ = kept + list(self._grow(X, targets, weights, len(kept)))
         if self.oob_score:
             self._score_out_of_bag(X, targets, weights)
@@ -133,7 +133,7 @@ class Forest(TreeModel):
     def _grow(
         self, X: Matrix, targets: np.ndarray, weights: np.ndarray | None, n_kept: int
     ) -> Iterator[Any]:
-        n_rows = len(targets) if weights is None else np.count_nonzero(weights)
+        n_rows = len(targets) if weights is None else int(np.count_nonzero(weights))
         n_draws, balanced = self._n_draws(n_rows, weights), self._balances_samples()
         settings = self._growth_settings(
             targets,
@@ -152,7 +152,7 @@ class Forest(TreeModel):
             "_sampling": Sampling(len(targets), n_draws, weights if n_draws else None),
         }
         generator = np.random.default_rng(seed_of(self.random_state))
-        seeds = generator.integers(2**32, size=self.n_estimators)[n_kept:].tolist()
+        seeds = generator.integers(2**32, size=int(self.n_estimators))[n_kept:].tolist()
         n_threads = thread_count(self.n_jobs)
         growth = Growth(
             ranked(X, n_threads), settings, weights, n_threads, len(seeds), n_draws, balanced
@@ -214,7 +214,7 @@ class Forest(TreeModel):
     def _answer(self, X: Matrix, output: Output) -> np.ndarray:
         trees, predictor = self._cache
         if trees != self.estimators_:  # users merge and trim forests by editing the list
-            vars(self).pop("_cache", None)
+            self.__dict__.pop("_cache", None)
             predictor = self._cache[1]
         return run_predictor(predictor, X, output, self.n_jobs)
 

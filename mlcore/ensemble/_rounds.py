@@ -142,8 +142,8 @@ def interaction_groups(given: Any, n_features: int) -> tuple[np.ndarray, np.ndar
 class EarlyStopping:
     """Keeps the scores of the training rows and, if there are any, of the validation rows."""
 
-    def __init__(self, scorers: list[Callable[[], float]], patience: int, tol: float) -> None:
-        self._scorers, self._patience, self._tol = scorers, patience, tol
+    def __init__(self, scorers: list[Callable[[], float]], patience: int) -> None:
+        self._scorers, self._patience = scorers, patience
         self.scores: list[list[float]] = [[], []]
 
     def record(self) -> None:
@@ -151,10 +151,10 @@ class EarlyStopping:
         for scores, scorer in zip(self.scores, self._scorers, strict=False):
             scores.append(scorer())
 
-    def has_stalled(self) -> bool:
+    def has_stalled(self, tol: float) -> bool:
         """Say whether none of the latest rounds has beaten the score before them by ``tol``."""
         scores = self.scores[len(self._scorers) - 1]
         if len(scores) <= self._patience:
             return False
-        needed = scores[-self._patience - 1] + self._tol
+        needed = scores[-self._patience - 1] + tol
         return not any(score > needed for score in scores[-self._patience :])

@@ -38,7 +38,7 @@ def monotonic_directions(estimator: Any, *, one_score: bool) -> np.ndarray | Non
             f"the {n_features} features of X."
         )
     if estimator.is_categorical_ is not None:
-        for j in np.flatnonzero(directions * estimator.is_categorical_):
+        for j in np.flatnonzero(directions * estimator.is_categorical_).tolist():
             raise ValueError(
                 f"{feature_label(estimator, j)} is categorical. Categorical features cannot have "
                 "monotonic constraints: give it 0 in monotonic_cst."

@@ -48,7 +48,7 @@ class DecisionTree(TreeModel):
         X, targets, weights = self._read_training(X, y, sample_weight)
         settings = self._growth_settings(
             targets,
-            len(targets) if weights is None else np.count_nonzero(weights),
+            len(targets) if weights is None else int(np.count_nonzero(weights)),
             random=self.splitter == "random",
             whole=weights is None,
         )
@@ -97,7 +97,7 @@ class DecisionTree(TreeModel):
     def cost_complexity_pruning_path(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Bunch:
-        """Return the ``ccp_alphas`` at which a tree on these data shrinks, and its ``impurities``."""
+        """Return the ``ccp_alphas`` at which these data's tree shrinks, and its ``impurities``."""
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, impurities = full.tree_.pruning_path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)

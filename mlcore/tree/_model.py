@@ -76,7 +76,7 @@ class ManyParameters(Estimator):
     """An estimator whose constructor stores its long list of parameters in one step."""
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name in self._rules})
+        self.__dict__.update({name: arguments[name] for name in arguments if name in self._rules})
 
 
 class TreeModel(MultiOutputMixin, ManyParameters):
@@ -210,7 +210,7 @@ class TreeClassifier(ClassifierMixin, TreeModel):
         labels = check_labels(self, y, n_rows, several=True).reshape(n_rows, -1)
         classes, codes = zip(*map(encode_labels, labels.T), strict=True)
         self._class_counts = np.array([len(names) for names in classes], np.intp)
-        self.classes_ = classes[0] if len(classes) == 1 else list(classes)
+        self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
         self.n_classes_ = len(classes[0]) if len(classes) == 1 else self._class_counts
         if (given := self._class_weight()) is not None:
             weights = _with_class_weights(given, classes, codes, weights)

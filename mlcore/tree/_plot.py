@@ -105,7 +105,8 @@ def _layout(
             depths[left] = depths[left + 1] = depths[node] + 1
             pending += [left + 1, left]
     # A subtree's outline: its leftmost and rightmost offset on each level, from the top down.
-    outlines, offsets = {}, {}
+    outlines: dict[int, np.ndarray] = {}
+    offsets = {}
     for node in reversed(order):
         left = int(tree.children_left[node])
         outline = np.zeros((1, 2))

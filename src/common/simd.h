@@ -167,6 +167,16 @@ inline vec<double> load_bit_field(const long long* p, int shift, long long mask)
     return __builtin_convertvector(load(p) >> shift & mask, vec<double>);
 }
 
+inline vec<double> load_integers(const int* p) {
+#ifdef X86
+    sized<long long, VECTOR_BYTES / 2>::type v;
+    memcpy(&v, p, sizeof v);
+    return X86(cvtepi32_pd)(v);
+#else
+    return vec<double>{double(p[0]), double(p[1])};
+#endif
+}
+
 template <int N, class T> inline void add_short(T* sums, const T* terms) {
     typename sized<T, N * sizeof(T)>::type a, b;
     memcpy(&a, sums, sizeof a);

@@ -59,6 +59,7 @@ cdef extern from "simd.h" namespace "simd" nogil:
     vec[int] byte_dot_total(vec[int] sums)
 
     vec[T] where_equal[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
+    vec[double] load_integers(const int*)
     vec[double] load_bit_field(const long long*, int shift, long long mask)
 
     # One addition of two or four neighbouring numbers, whatever the vector's width.

@@ -23,6 +23,7 @@ cdef class Criterion:
     cdef bint pure
     cdef bint scalar      # the loss is the sum of squares of one number a row: `quads` is filled
     cdef Quad* quads
+    cdef double* signed_terms  # the quads' first fields again, side by side
     cdef int only_class   # or -1
     cdef int n_orders     # how many ways there are to order categories
     cdef bint orders_suffice

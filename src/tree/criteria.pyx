@@ -6,12 +6,14 @@ side is summed from its own end, so a light side never comes from subtracting tw
 """
 from libc.math cimport INFINITY, M_SQRT2, fabs, log, log2
 from libc.stdint cimport uint32_t
+from libc.string cimport memset
 from libcpp.algorithm cimport nth_element, pop_heap, push_heap
 
 from .buffers cimport address_of, scratch
 
 cdef enum:
     MAX_ORDERS = 16  # classes or outputs by which categories are sorted; each costs one search
+    PARTS = 4        # of a class's total, so that a run of one class does not queue on one sum
 
 
 cdef double weighted_quantile(
@@ -38,8 +40,8 @@ cdef double weighted_quantile(
     return pairs[low].first
 
 
-cdef inline void set_quad(Quad* quad, double deviation, double weight) noexcept nogil:
-    quad.signed_sum, quad.absolute_sum = weight * deviation, weight * fabs(deviation)
+cdef inline void set_quad(Quad* quad, double term, double weight) noexcept nogil:
+    quad.signed_sum, quad.absolute_sum = term, fabs(term)
     quad.weight, quad.count = weight, 1
 
 
@@ -48,6 +50,7 @@ cdef class Criterion:
         self.targets, self.n_outputs, self.width = targets, targets.shape[1], width
         self.buffers, self.only_class, self.orders_suffice = [], -1, True
         self.weights = <double*>scratch(self.buffers, 8 * len(targets))
+        self.signed_terms = <double*>scratch(self.buffers, 8 * len(targets))
         self.quads = <Quad*>scratch(self.buffers, sizeof(Quad) * len(targets))
 
     cdef int load(self, const int32_t* rows, Py_ssize_t n) except -1 nogil:
@@ -94,7 +97,7 @@ cdef class ClassCriterion(Criterion):
         self.local_of.assign(width, -1)
         self.present.resize(width)
         self.totals.resize(width)
-        self.running.resize(width)
+        self.running.resize(PARTS * width)
 
     cdef double xlogx(self, double x) noexcept nogil:
         if x < self.table_size:
@@ -102,23 +105,34 @@ cdef class ClassCriterion(Criterion):
         return x * log2(x) if x > 0 else 0
 
     cdef int summarise(self) except -1 nogil:
-        cdef Py_ssize_t i, k, n_outputs = self.n_outputs, n_present = 0
+        cdef Py_ssize_t i, k, n = self.n, n_outputs = self.n_outputs, n_present = 0
         cdef int32_t label, local
+        cdef const int32_t* rows = self.rows
+        cdef const int32_t* labels = self.labels
+        cdef const double* weights = self.weights
+        cdef int32_t* local_labels = self.local_labels
         cdef int32_t* local_of = self.local_of.data()
         cdef double* totals = self.totals.data()
+        cdef Quad* quads = self.quads
+        cdef double* terms = self.signed_terms
+        cdef double* parts = self.running.data()
         cdef double share, loss = 0
         cdef double deviations[2]
-        for i in range(self.n):
-            for k in range(n_outputs):
-                label = self.labels[self.rows[i] * n_outputs + k]
+        for k in range(n_outputs):
+            for i in range(n):
+                label = labels[rows[i] * n_outputs + k]
                 local = local_of[label]
                 if local < 0:
                     local = local_of[label] = n_present
-                    self.present[local], totals[local] = label, 0
+                    self.present[local] = label
+                    memset(parts + PARTS * local, 0, 8 * PARTS)
                     n_present += 1
-                self.local_labels[i * n_outputs + k] = local
-                totals[local] += self.weights[i]
+                local_labels[i * n_outputs + k] = local
+                parts[PARTS * local + (i & (PARTS - 1))] += weights[i]
         for k in range(n_present):
+            totals[k] = 0
+            for i in range(PARTS):
+                totals[k] += parts[PARTS * k + i]
             local_of[self.present[k]] = -1
             share = totals[k] / self.weight
             loss += totals[k] * (-log2(share) if self.entropy else 1 - share)
@@ -131,8 +145,9 @@ cdef class ClassCriterion(Criterion):
         if self.scalar:
             deviations[0] = -M_SQRT2 * totals[1] / self.weight
             deviations[1] = M_SQRT2 * totals[0] / self.weight
-            for i in range(self.n):
-                set_quad(self.quads + i, deviations[self.local_labels[i]], self.weights[i])
+            for i in range(n):
+                terms[i] = deviations[local_labels[i]] * weights[i]
+                set_quad(quads + i, terms[i], weights[i])
         return 0
 
     cdef void write_value(self, double* value) noexcept nogil:
@@ -208,17 +223,19 @@ cdef class SquaredError(Criterion):
         cdef Py_ssize_t i, k, n = self.n, width = self.width
         cdef const double* weights = self.weights
         cdef Quad* quads = self.quads
+        cdef double* terms = self.signed_terms
         cdef double origin, deviation, mean, loss = 0
         for k in range(width):
             origin, mean = self.y[self.rows[0] * width + k], 0
             for i in range(n):
-                quads[i].signed_sum = self.y[self.rows[i] * width + k] - origin
-                mean += weights[i] * quads[i].signed_sum
+                terms[i] = self.y[self.rows[i] * width + k] - origin
+                mean += weights[i] * terms[i]
             mean /= self.weight
             for i in range(n):
-                deviation = quads[i].signed_sum - mean
-                loss += weights[i] * deviation * deviation
-                set_quad(quads + i, deviation, weights[i])
+                deviation = terms[i] - mean
+                terms[i] = weights[i] * deviation
+                loss += terms[i] * deviation
+                set_quad(quads + i, terms[i], weights[i])
             self.origins[k], self.means[k] = origin, mean
         self.loss, self.pure, self.scalar = loss, loss == 0, width == 1
         return 0

@@ -42,7 +42,7 @@ cdef class CutFinder:
     cdef bint offer(self, double gain, uint32_t cut) noexcept nogil
     cdef bint allows(self, double weight, double count) noexcept nogil
     cdef const Quad* quads_for(self, const Keys* keys) noexcept nogil
-    cdef void evaluate(self, Py_ssize_t n) noexcept nogil
+    cdef void evaluate(self, Py_ssize_t n, bint squared) noexcept nogil
     cdef void search_two_keys(self, const Keys* keys, const Quad* quads) noexcept nogil
     cdef void search_pairs(self, const Keys* keys, const Quad* quads) noexcept nogil
     cdef void search_buckets(self, const Keys* keys, const Quad* quads) noexcept nogil
@@ -50,6 +50,8 @@ cdef class CutFinder:
         self, const Keys* keys, const Quad* quads, int shift, Py_ssize_t n_buckets,
     ) noexcept nogil
     cdef void search_class_table(self, const Keys* keys) noexcept nogil
+    cdef const uint64_t* sorted_rows(self, const Keys* keys) noexcept nogil
+    cdef void search_gini(self, const Keys* keys) noexcept nogil
     cdef int search_sorted(self, const Keys* keys, int direction) except -1 nogil
 
 

@@ -11,8 +11,8 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ..common.simd cimport (
-    VECTOR_BYTES, add_quad, load, lowest_bit, not_above, splat, store, vabs, vec, vmax, vmin, vlargest,
-    where_less,
+    VECTOR_BYTES, add_quad, load, load_integers, lowest_bit, not_above, splat, store, vabs, vec,
+    vlargest, vmax, vmin, vsum, where_less,
 )
 from .buffers cimport scratch
 from .ordering cimport bit_length, item_of, sort_items
@@ -28,6 +28,8 @@ cdef enum:
 
 # Gains closer than this share of the node's loss are ties, so rounding does not choose the split.
 cdef double TIE = 1e-11
+# Expanding Gini's square loses digits as the node outweighs its lightest row; this much is safe.
+cdef double GINI_RANGE = 1e5
 
 
 cdef double* after_zero(list owner, Py_ssize_t n) except NULL:
@@ -75,6 +77,9 @@ cdef class CutFinder:
         elif self.classes is not None and span * (self.classes.n_present + 4) <= min(
                 <Py_ssize_t>TABLE_SIZE, CELLS_PER_ROW * self.criterion.n):
             self.search_class_table(keys)
+        elif self.classes is not None and not self.classes.entropy and (
+                self.criterion.weight < GINI_RANGE * self.criterion.lightest):
+            self.search_gini(keys)
         else:
             self.search_sorted(keys, 0)
         return self.improved
@@ -106,8 +111,8 @@ cdef class CutFinder:
         self.quads[keys.n - 1] = rest
         return self.quads
 
-    cdef void evaluate(self, Py_ssize_t n) noexcept nogil:
-        """Offer the best of the first n candidates."""
+    cdef void evaluate(self, Py_ssize_t n, bint squared) noexcept nogil:
+        """Offer the best of the first n candidates; `squared` says that `sums` holds S^2."""
         cdef vec[double] total = splat(self.criterion.weight), never = splat(<double>-INFINITY)
         cdef vec[double] n_rows = splat(<double>self.criterion.n), top = never
         cdef vec[double] min_rows = splat(<double>self.min_rows), gain, left, count
@@ -117,7 +122,7 @@ cdef class CutFinder:
         store(self.counts + n, splat(<double>0))  # rules out the lanes past the end
         while i < n:
             gain, left, count = load(self.sums + i), load(self.weights + i), load(self.counts + i)
-            gain = gain * gain * total / (left * (total - left))
+            gain = (gain if squared else gain * gain) * total / (left * (total - left))
             gain = where_less(vmin(count, n_rows - count), min_rows, never, gain)
             gain = where_less(vmin(left, total - left), least, never, gain)
             store(self.gains + i, gain)
@@ -136,9 +141,15 @@ cdef class CutFinder:
             i += WIDTH
 
     cdef void search_two_keys(self, const Keys* keys, const Quad* quads) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef double is_left, total = 0, weight = 0, count = 0
-        for i in range(keys.n):
+        cdef Py_ssize_t i = 0
+        cdef vec[double] lefts, totals = splat(<double>0), weights = totals, counts = totals
+        while i + WIDTH <= keys.n and not keys.positions:
+            lefts = splat(<double>keys.high) - load_integers(<int*>keys.keys + i)
+            totals = totals + lefts * load(self.criterion.signed_terms + i)
+            weights = weights + lefts * load(self.criterion.weights + i)
+            counts, i = counts + lefts, i + WIDTH
+        cdef double is_left, total = vsum(totals), weight = vsum(weights), count = vsum(counts)
+        for i in range(i, keys.n):
             is_left = <int>(keys.high - keys.keys[i])
             total += is_left * quads[i].signed_sum
             weight += is_left * quads[i].weight
@@ -166,7 +177,7 @@ cdef class CutFinder:
             store(self.weights + i, weight)
             store(self.counts + i, count)
             i += WIDTH
-        self.evaluate(n)
+        self.evaluate(n, False)
 
     cdef void search_buckets(self, const Keys* keys, const Quad* quads) noexcept nogil:
         cdef Py_ssize_t i, b, n = keys.n, last = keys.high - keys.low
@@ -194,7 +205,7 @@ cdef class CutFinder:
             count, cut = count + buckets[b].count, cut + step
             self.sums[b], self.weights[b], self.counts[b], self.cuts[b] = total, weight, count, cut
             self.table[b] = buckets[b].absolute_sum
-        self.evaluate(n_buckets)
+        self.evaluate(n_buckets, False)
         if shift:
             self.refine(keys, quads, shift, n_buckets)
 
@@ -245,7 +256,7 @@ cdef class CutFinder:
             self.sums[n_cuts], self.weights[n_cuts] = left.signed_sum, left.weight
             self.counts[n_cuts], self.cuts[n_cuts] = left.count, low + key
             n_cuts += key != items[i + 1] >> 32
-        self.evaluate(n_cuts)
+        self.evaluate(n_cuts, False)
 
     cdef void search_class_table(self, const Keys* keys) noexcept nogil:
         """A line of the table has each class's weight at one key, then the number of rows."""
@@ -288,17 +299,47 @@ cdef class CutFinder:
                 self.offer(self.classes.gain_of(table), keys.low + i)
             previous = weight
 
-    cdef int search_sorted(self, const Keys* keys, int direction) except -1 nogil:
+    cdef const uint64_t* sorted_rows(self, const Keys* keys) noexcept nogil:
         cdef Py_ssize_t i, n = self.criterion.n
         cdef const uint32_t* key = keys.keys
+        cdef uint32_t low = keys.low
         cdef uint64_t* items = self.items
-        cdef double gain, left, right, weight = 0
         if keys.positions:
             expand(keys, n, <uint32_t*>self.spare)
             key = <uint32_t*>self.spare
         for i in range(n):
-            items[i] = item_of(key[i] - keys.low, i)
-        items = sort_items(items, self.spare, n, keys.high - keys.low)
+            items[i] = item_of(key[i] - low, i)
+        return sort_items(items, self.spare, n, keys.high - low)
+
+    cdef void search_gini(self, const Keys* keys) noexcept nogil:
+        """With class weights c at left and shares p in the node, S^2 is |c - W p|^2."""
+        cdef Py_ssize_t i, k, n_cuts = 0, n_classes = self.classes.n_present
+        cdef const uint64_t* items = self.sorted_rows(keys)
+        cdef const int32_t* labels = self.classes.local_labels
+        cdef const double* row_weights = self.criterion.weights
+        cdef double* left = self.classes.running.data()
+        cdef double* shares = left + n_classes
+        cdef double w, weight = 0, left_left = 0, left_shares = 0, shares_shares = 0
+        cdef uint32_t low = keys.low
+        for k in range(n_classes):
+            left[k], shares[k] = 0, self.classes.totals[k] / self.criterion.weight
+            shares_shares += shares[k] * shares[k]
+        for i in range(self.criterion.n - 1):
+            k, w = labels[<uint32_t>items[i]], row_weights[<uint32_t>items[i]]
+            left_left += w * (2 * left[k] + w)
+            left[k] += w
+            left_shares, weight = left_shares + w * shares[k], weight + w
+            if items[i] >> 32 != items[i + 1] >> 32:
+                self.sums[n_cuts] = left_left + weight * (weight * shares_shares - 2 * left_shares)
+                self.weights[n_cuts], self.counts[n_cuts] = weight, i + 1
+                self.cuts[n_cuts] = low + <uint32_t>(items[i] >> 32)
+                n_cuts += 1
+        self.evaluate(n_cuts, True)
+
+    cdef int search_sorted(self, const Keys* keys, int direction) except -1 nogil:
+        cdef Py_ssize_t i, n = self.criterion.n
+        cdef const uint64_t* items = self.sorted_rows(keys)
+        cdef double gain, left, right, weight = 0
         self.criterion.score_sides(items, 1, self.sums, self.weights if direction else NULL)
         self.criterion.score_sides(items + n - 1, -1, self.gains, self.cuts if direction else NULL)
         for i in range(n - 1):

@@ -3,7 +3,6 @@
 A forest gives each thread whole trees. A lone tree is cut into pieces by the sizes of its nodes
 alone, so it is the same at any thread count.
 """
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
@@ -13,13 +12,14 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
+from ..common.matrix cimport value_at
 from ..common.parallel cimport Job, threads_worth
 from ..common.random cimport Stream, next_bits, stream_of, uniform
 from .buffers cimport address_of, filled, scratch
 from .criteria cimport ClassCriterion, Criterion
-from .nodes cimport CATEGORICAL, FLAG_BITS, Node, boxed, leaf_node, payload_of
+from .nodes cimport CATEGORICAL, FLAG_BITS, Node, between, boxed, leaf_node, payload_of
 from .ranking cimport Ranking
-from .splitter cimport Split, Splitter
+from .splitter cimport Gap, Split, Splitter
 
 import numpy as np
 
@@ -28,11 +28,11 @@ from mlcore._kernels.tree.structure import NODE
 cdef enum:
     PIECES = 16            # a lone tree is cut into about this many, to keep the threads level
     MIN_PIECE_ROWS = 128   # a smaller subtree does not repay being a task
-    POLL_WORK = 1 << 23    # rows times columns between two looks for Ctrl-C
 
 
 cdef struct Record:
     Node node
+    Gap gap
     int32_t left, n_rows, slot  # left is 0 in a leaf; slot is a leaf's payload
     double weight, impurity
 
@@ -99,6 +99,9 @@ cdef class Piece:
                 if record.left:
                     node[i] = record.node
                     node[i].link |= (record.left - i) << FLAG_BITS
+                    if record.gap.values:
+                        node[i].threshold = between(value_at(record.gap.values, record.gap.low),
+                                                    value_at(record.gap.values, record.gap.high))
                 else:
                     node[i] = leaf_node(i if all_values else record.slot)
                     leaf_counts[leaf], leaf_weights[leaf] = record.n_rows, record.weight
@@ -112,12 +115,11 @@ cdef class Grower:
     cdef Splitter splitter
     cdef Criterion criterion
     cdef Piece piece
-    cdef Py_ssize_t max_depth, max_leaves, min_rows, work
+    cdef Py_ssize_t max_depth, max_leaves, min_rows
     cdef double min_weight_fraction, min_decrease, total_weight
     cdef bint all_values, monotonic
     cdef int32_t* rows
     cdef double* weights
-    cdef bint* cancelled
     cdef vector[Pending] pending
     cdef list buffers
 
@@ -166,14 +168,6 @@ cdef class Grower:
                 if self.weights[row]:
                     self.weights[row] *= total / (n_present * totals[labels[row * n_outputs + k]])
 
-    cdef int look_for_signals(self) except -1 with gil:
-        self.work = 0
-        try:
-            return PyErr_CheckSignals()
-        except BaseException:
-            self.cancelled[0] = True
-            raise
-
     cdef int examine(self, Piece piece, Pending* node) except -1 nogil:
         """Load and record a node. If it should be split, divide its rows and say so."""
         cdef Record* record = &piece.records[node.record]
@@ -183,11 +177,8 @@ cdef class Grower:
         if self.all_values:
             self.store_value(piece, node)
         if (self.criterion.pure or node.n_rows < self.min_rows or node.depth >= self.max_depth
-                or record.weight < 2 * self.splitter.finder.min_weight or self.cancelled[0]):
+                or record.weight < 2 * self.splitter.finder.min_weight):
             return False
-        self.work += node.n_rows * self.splitter.max_features
-        if self.work > POLL_WORK:
-            self.look_for_signals()
         if not self.splitter.find(&node.n_constant, node.lower, node.upper):
             return False
         if self.min_decrease and (self.splitter.finder.gain + self.splitter.finder.tolerance
@@ -222,7 +213,8 @@ cdef class Grower:
         cdef int side
         cdef Py_ssize_t left = piece.records.size()
         piece.records.resize(left + 2)
-        piece.records[node.record].node, piece.records[node.record].left = node.split.node, left
+        cdef Record* record = &piece.records[node.record]
+        record.node, record.gap, record.left = node.split.node, node.split.gap, left
         for side in range(2):
             children[side] = node[0]
             children[side].record, children[side].depth = left + side, node.depth + 1
@@ -340,7 +332,7 @@ cdef class Growth(Job):
         n_threads = threads_worth(20.0 * n_trees * self.n_rows * settings.max_features, n_threads)
         self.growers = [Grower(ranking, settings) for _ in range(n_threads)]
         for grower in self.growers:
-            grower.cancelled = &self.cancelled
+            grower.splitter.cancelled = &self.cancelled
             self.workers.push_back(<PyObject*>grower)
 
     def forest(self, seeds):

@@ -80,10 +80,12 @@ cdef inline void add_group(
     cdef int j
     cdef Sums term
     cdef const uint8_t* row
+    cdef long long* cell
     for i in range(n):
         row, term = codes + rows[i] * stride, terms[i]
         for j in range(width):
-            add_pair(<long long*>(histogram + j * LINE + row[j]), <long long*>&term)
+            cell = <long long*>(histogram + row[j])
+            add_pair(cell + 2 * j * LINE, <long long*>&term)
 
 
 cdef inline void add_rows(
@@ -104,7 +106,8 @@ cdef inline void add_rows(
             term.gradient = <long long>(own[0] * scale.to_gradient)
             term.packed = max(1LL, <long long>(own[1] * scale.to_hessian)) << scale.count_bits | 1
             terms[i] = term
-            added.gradient, added.packed = added.gradient + term.gradient, added.packed + term.packed
+            added.gradient += term.gradient
+            added.packed += term.packed
         j = 0
         while j < n_lanes:  # constant widths let the compiler unroll
             if j + GROUP <= n_lanes:

@@ -24,7 +24,7 @@ import numpy as np
 from mlcore._kernels.tree.structure import NODE
 
 cdef enum:
-    THREADED_CYCLES = 25_000    # a step with less work than this does not repay a parallel region
+    THREADED_CYCLES = 60_000    # a step with less work than this does not repay a parallel region
     HISTOGRAM_BYTES = 1 << 27   # kept for pending leaves; beyond it both children are summed
     NONE = -1
 
@@ -188,7 +188,7 @@ cdef class LeafwiseGrower(Job):
                  self.limits.scale, &self.shard_totals[shard])
 
     cdef int search(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t deriving) except -1 nogil:
-        """Complete the histogram just built, subtract it from `deriving`'s, and search n branches."""
+        """Merge the histogram just built, subtract it from `deriving`'s, and search n branches."""
         cdef Py_ssize_t i, chunk, n_codes = 0
         cdef Branch* branch
         cdef Choice* choice
@@ -198,7 +198,7 @@ cdef class LeafwiseGrower(Job):
         for i in range(<Py_ssize_t>self.table.lanes.size()):
             n_codes += self.table.lanes[i].n_codes + 8 * self.table.members[i].size()
         self.first_child, self.n_children, self.deriving = first, n, deriving
-        self.perform(SEARCH, self.n_shards, 7.0 * n_codes)
+        self.perform(SEARCH, self.n_shards, 5.0 * n_codes)
         for i in range(n):
             branch, choice = &self.branches[first + i], &self.choices[i]
             for chunk in range(1, self.n_shards):
@@ -325,7 +325,7 @@ cdef class LeafwiseGrower(Job):
         return self.search(left + 1 - side, 1, NONE)
 
     cdef int write_split(self, Py_ssize_t index) except -1 nogil:
-        """Fill in the node and `goes_right`. Values that the node never saw join its larger side."""
+        """Fill in the node and `goes_right`. If the node saw no gaps, they join its larger side."""
         cdef const Choice* choice = &self.branches[index].choice
         cdef Node* node = &self.nodes[index]
         cdef Py_ssize_t b, start = self.subsets.size(), last_left = choice.cut.last_left

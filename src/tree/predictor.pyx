@@ -1,6 +1,6 @@
 """Send rows down trees, and add up what their leaves hold, always in the order of the trees.
 
-A walk is a row in a tree. Several walks advance together without branches, so that their cache
+A walk is a row in a tree. Many walks take a step in turn, without branches, so that their cache
 misses overlap, and finished ones are dropped every few steps. A batch takes one tree at a time,
 which then stays in the cache; a single row takes many trees at a time.
 """
@@ -12,6 +12,7 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Compressed, Matrix, compressed_of, matrix_of, row_of, value_at
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
+from ..common.simd cimport prefetch
 from .buffers cimport address_of
 from .nodes cimport FLAG_BITS, Node, TreeView, child_for, is_leaf, payload_of
 from .shallow cimport BLOCK_ROWS, ShallowTrees
@@ -24,9 +25,8 @@ cdef object empty = np.empty, contiguous = np.ascontiguousarray, ndarray = np.nd
 cdef object INTP = np.dtype(np.intp)
 
 cdef enum:
-    TOGETHER = 8          # walks that advance in step
     STEPS = 4             # between two looks for finished walks
-    MAX_WALKS = 256
+    MAX_WALKS = 128       # in step: enough to hide a miss, and their rows fit the first cache
     SHALLOW_ROWS = 24     # from this many rows on, vectors of bytes beat walks
     CACHE_BYTES = 1 << 19  # of rows and sums in a task, unless the trees are larger still
     TASK_WALKS = 1 << 22  # keeps a task short enough for Ctrl-C
@@ -46,34 +46,30 @@ cdef void finish_walks(
     Walk* walks, Py_ssize_t n, bint plain, const Node** leaves, floating _precision,
 ) noexcept nogil:
     """`plain` promises that no value is missing and no split is categorical."""
-    cdef const Node* nodes[TOGETHER]
     cdef const Node* node
-    cdef Walk* group
-    cdef Py_ssize_t i, k, n_active
+    cdef Py_ssize_t i, n_active
+    cdef Walk walk
     while n:
-        for i in range(n, round_up(n, TOGETHER)):
-            walks[i] = walks[0]
-        i = n_active = 0
-        while i < n:
-            group = walks + i
-            for k in range(TOGETHER):
-                nodes[k] = group[k].node
-            for _ in range(STEPS):
-                if plain:
-                    for k in range(TOGETHER):
-                        node = nodes[k]
-                        nodes[k] = node + ((node.link >> FLAG_BITS) + (
-                            (<floating*>group[k].row)[node.feature] > node.threshold))
-                else:
-                    for k in range(TOGETHER):
-                        nodes[k] = child_for(
-                            nodes[k], (<floating*>group[k].row)[nodes[k].feature], group[k].subsets)
-            for k in range(TOGETHER):
-                leaves[group[k].index] = nodes[k]
-                walks[n_active] = group[k]
-                walks[n_active].node = nodes[k]
-                n_active += (not is_leaf(nodes[k])) & (i + k < n)
-            i += TOGETHER
+        for _ in range(STEPS):
+            if plain:
+                for i in range(n):
+                    node = walks[i].node
+                    node += (node.link >> FLAG_BITS) + (
+                        (<floating*>walks[i].row)[node.feature] > node.threshold)
+                    walks[i].node = node
+                    prefetch(node)
+            else:
+                for i in range(n):
+                    node = walks[i].node
+                    node = child_for(
+                        node, (<floating*>walks[i].row)[node.feature], walks[i].subsets)
+                    walks[i].node = node
+                    prefetch(node)
+        n_active = 0
+        for i in range(n):
+            walk = walks[i]
+            walks[n_active], leaves[walk.index] = walk, walk.node
+            n_active += not is_leaf(walk.node)
         n = n_active
 
 
@@ -205,7 +201,7 @@ cdef class Prediction(Job):
         self, const void* rows, Py_ssize_t start, Py_ssize_t n, bint plain, double* sums,
     ) noexcept nogil:
         """Take n dense rows through every tree, in tiles of up to MAX_WALKS walks."""
-        cdef Walk walks[MAX_WALKS + TOGETHER]
+        cdef Walk walks[MAX_WALKS]
         cdef const Node* leaves[MAX_WALKS]
         cdef const TreeView* trees = self.model.trees.data()
         cdef Py_ssize_t row_bytes = self.X.n_columns * (4 if self.X.single else 8)

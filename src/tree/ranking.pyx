@@ -143,7 +143,7 @@ cdef class Ranking(Job):
                 self.columns.push_back(column)
         n_threads = threads_worth(30.0 * (X.nnz if self.sparse else X.size), n_threads)
         self.group = max(1, min(<Py_ssize_t>MAX_GROUP, self.n_features // (4 * n_threads)))
-        for j in range(n_threads):
+        for _ in range(n_threads):
             self.workspaces.push_back(
                 <uint64_t*>scratch(buffers, 8 * (self.group + 3) * (self.n_rows + 1)))
         self.launch(ceil_div(self.columns.size(), self.group), n_threads)

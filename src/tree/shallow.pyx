@@ -14,7 +14,6 @@ from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT, Node, is_leaf, payload
 
 cdef enum:
     MAX_LEAVES = 256
-    VECTORS = 4            # of rows in flight, which hides the latency of a step
     COLUMNS_PER_TREE = 2   # binning this many costs about as much as walking one tree
 
 
@@ -41,22 +40,26 @@ cdef inline vec[uint8_t] take_subset_step(
 cdef inline void find_leaves(
     const Step* step, const Step* end, const uint8_t* bins, uint8_t* leaves,
 ) noexcept nogil:
-    cdef vec[uint8_t] names[VECTORS]
+    """Four vectors are in flight, to hide a step's latency; named, so that they get registers."""
+    cdef vec[uint8_t] a = splat(<uint8_t>0), b = a, c = a, d = a
     cdef const uint8_t* column
-    cdef int v
-    for v in range(VECTORS):
-        names[v] = splat(<uint8_t>0)
     while step < end:
         column = bins + step.column * BLOCK_ROWS
         if step.subset:
-            for v in range(VECTORS):
-                names[v] = take_subset_step(step, load(column + v * VECTOR_BYTES), names[v])
+            a = take_subset_step(step, load(column), a)
+            b = take_subset_step(step, load(column + VECTOR_BYTES), b)
+            c = take_subset_step(step, load(column + 2 * VECTOR_BYTES), c)
+            d = take_subset_step(step, load(column + 3 * VECTOR_BYTES), d)
         else:
-            for v in range(VECTORS):
-                names[v] = take_step(step, load(column + v * VECTOR_BYTES), names[v])
+            a = take_step(step, load(column), a)
+            b = take_step(step, load(column + VECTOR_BYTES), b)
+            c = take_step(step, load(column + 2 * VECTOR_BYTES), c)
+            d = take_step(step, load(column + 3 * VECTOR_BYTES), d)
         step += 1
-    for v in range(VECTORS):
-        store(leaves + v * VECTOR_BYTES, names[v])
+    store(leaves, a)
+    store(leaves + VECTOR_BYTES, b)
+    store(leaves + 2 * VECTOR_BYTES, c)
+    store(leaves + 3 * VECTOR_BYTES, d)
 
 
 cdef class ShallowTrees:
@@ -140,7 +143,7 @@ cdef class ShallowTrees:
             while i < n:
                 find_leaves(self.steps.data() + first, self.steps.data() + self.ends[t], bins + i,
                             leaves + i)
-                i += VECTORS * VECTOR_BYTES
+                i += 4 * VECTOR_BYTES
             values, line = self.values.data() + first + t, sums + t % n_sums * BLOCK_ROWS
             for i in range(n):
                 line[i] += values[leaves[i]]

@@ -2,6 +2,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from ..common.matrix cimport Matrix
 from ..common.random cimport Stream
 from .criteria cimport Criterion
 from .cuts cimport CutFinder, Keys
@@ -9,8 +10,16 @@ from .nodes cimport Node
 from .ranking cimport Column, Ranking
 
 
+cdef struct Gap:
+    # The ranks on either side of a threshold. Their values are far away in memory, so they are
+    # looked up when the tree is done, many at a time. Without `values`, the node has its threshold.
+    const Matrix* values
+    uint32_t low, high
+
+
 cdef struct Split:
     Node node  # with flags, and no distance yet
+    Gap gap
     Py_ssize_t n_left
     double gain, middle
     int direction
@@ -26,6 +35,8 @@ cdef class Splitter:
     cdef const int8_t* directions
     cdef list buffers
 
+    cdef bint* cancelled
+    cdef Py_ssize_t work
     cdef Stream stream
     cdef vector[int32_t] columns  # those known to be constant in the node come first
     cdef Keys keys, remapped
@@ -46,6 +57,7 @@ cdef class Splitter:
     cdef void start(self, Stream stream) noexcept nogil
     cdef int find(self, Py_ssize_t* n_constant, double lower, double upper) except -1 nogil
     cdef int divide(self, int32_t* rows, Split* split, vector[int32_t]* subsets) except -1 nogil
+    cdef int look_for_signals(self) except -1 with gil
     cdef double gain_ceiling(self) noexcept nogil
     cdef void gather(self, const Column* column) noexcept nogil
     cdef void gather_sparse(self, const Column* column) noexcept nogil

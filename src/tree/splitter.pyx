@@ -4,6 +4,7 @@ Every kind of split is a cut of some keys. Missing values rank last, then first.
 has the keys 0 and 1. Categories are keyed by their mean target, an order that holds the best
 subset for one output of squared or Poisson error and for two classes (Fisher 1958, Breiman 1984).
 """
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport UINT32_MAX, uint16_t
 from libc.string cimport memcpy, memset
@@ -20,6 +21,8 @@ from .ranking cimport rank_at, rank_t
 
 cdef enum:
     CEILING_ROWS = 4       # up to here, the best division of the rows is worth knowing in advance
+    LOOKUP_ROWS = 96       # up to here, reading every row's value beats a binary search's misses
+    POLL_WORK = 1 << 24    # rows searched between two looks for Ctrl-C; a sorted row counts as 8
     MAX_ENUMERATED = 10    # categories whose subsets are all tried where no order is exact
 
 
@@ -28,12 +31,18 @@ cdef inline void gather_ranks(
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t* keys = out.keys
-    cdef uint32_t key, low = UINT32_MAX, high = 0
     for i in range(n):
-        key = ranks[rows[i]]
-        keys[i], low, high = key, min(low, key), max(high, key)
-    out.n, out.low, out.high = n, low, high
+        keys[i] = ranks[rows[i]]
+    out.n = n
     out.positions = NULL
+
+
+cdef inline void find_range(Keys* keys) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint32_t low = UINT32_MAX, high = 0
+    for i in range(keys.n):
+        low, high = min(low, keys.keys[i]), max(high, keys.keys[i])
+    keys.low, keys.high = low, high
 
 
 cdef inline uint32_t highest_below(const Keys* keys, uint32_t limit) noexcept nogil:
@@ -42,6 +51,24 @@ cdef inline uint32_t highest_below(const Keys* keys, uint32_t limit) noexcept no
     for i in range(keys.n):
         high = max(high, keys.keys[i] * (keys.keys[i] < limit))
     return high
+
+
+cdef inline uint32_t highest_within(
+    const Keys* keys, uint32_t high, Matrix values, double threshold,
+) noexcept nogil:
+    """Return a rank that cuts the keys as the threshold does, given one that lies above it."""
+    cdef Py_ssize_t i
+    cdef uint32_t half, key, cut = keys.low, span = high - cut
+    if keys.n <= LOOKUP_ROWS and span > 1:
+        for i in range(keys.n):
+            key = keys.keys[i]
+            cut = max(cut, key & -<uint32_t>(value_at(&values, key) <= threshold))
+        return cut
+    while span > 1:
+        half = span // 2
+        cut += half & -<uint32_t>(value_at(&values, cut + half) <= threshold)
+        span -= half
+    return cut
 
 
 cdef class Splitter:
@@ -87,6 +114,8 @@ cdef class Splitter:
                 n_known = 0
             j = n_constant[0] + below(&self.stream, end - n_constant[0] + n_known)
             n_draws += 1
+            if self.cancelled[0]:
+                return False
             if j >= end:
                 n_known -= 1
             elif self.try_column(&self.ranking.columns[columns[j]]):
@@ -98,6 +127,15 @@ cdef class Splitter:
                 columns[j], columns[n_constant[0]] = columns[n_constant[0]], columns[j]
                 n_constant[0] += 1
         return self.finder.gain > -INFINITY
+
+    cdef int look_for_signals(self) except -1 with gil:
+        """Only the main thread sees a signal, so it tells the others."""
+        self.work = 0
+        try:
+            return PyErr_CheckSignals()
+        except BaseException:
+            self.cancelled[0] = True
+            raise
 
     cdef double gain_ceiling(self) noexcept nogil:
         """Return a gain that no split can pass. Most nodes are tiny, and reach it early."""
@@ -124,6 +162,7 @@ cdef class Splitter:
             gather_ranks(<uint16_t*>column.ranks, rows, self.criterion.n, &self.keys)
         else:
             gather_ranks(<uint32_t*>column.ranks, rows, self.criterion.n, &self.keys)
+        find_range(&self.keys)
         self.remapped.n, self.remapped.positions = self.keys.n, self.keys.positions
 
     cdef void gather_sparse(self, const Column* column) noexcept nogil:
@@ -146,13 +185,14 @@ cdef class Splitter:
             keys[i] = rank_at(column, keys[i])
         keys[n] = column.zero_rank
         self.keys.positions = self.positions if n < n_rows else NULL
-        self.keys.n, self.keys.low, self.keys.high = n + (n < n_rows), UINT32_MAX, 0
-        for i in range(self.keys.n):
-            self.keys.low, self.keys.high = min(self.keys.low, keys[i]), max(self.keys.high, keys[i])
+        self.keys.n = n + (n < n_rows)
 
     cdef int try_column(self, const Column* column) except -1 nogil:
         """Say whether the column varies in the node."""
         cdef int direction = self.directions[column.feature] if self.directions else 0
+        self.work += self.criterion.n * (1 if self.criterion.scalar else 8)
+        if self.work > POLL_WORK:
+            self.look_for_signals()
         self.gather(column)
         if self.keys.low == self.keys.high:
             return False
@@ -185,7 +225,7 @@ cdef class Splitter:
 
     cdef int try_random_threshold(self, const Column* column, int direction) except -1 nogil:
         cdef Py_ssize_t i
-        cdef uint32_t key, half, cut = self.keys.low, high = self.keys.high
+        cdef uint32_t key, cut = self.keys.low, high = self.keys.high
         cdef uint32_t missing = column.n_values
         cdef bint missing_left = False
         if high == missing:
@@ -197,11 +237,7 @@ cdef class Splitter:
             threshold = INFINITY
         elif not (isfinite(threshold) and threshold < most):
             threshold = between(least, most)
-        cdef uint32_t span = high - cut
-        while span > 1:
-            half = span // 2
-            cut += half * (value_at(&column.values, cut + half) <= threshold)
-            span -= half
+        cut = highest_within(&self.keys, high, column.values, threshold)
         cdef uint32_t ceiling = missing if missing_left else UINT32_MAX
         cdef uint32_t* sides = self.remapped.keys
         cdef const uint32_t* keys = self.keys.keys
@@ -306,6 +342,7 @@ cdef class Splitter:
         split.n_left, split.gain, split.middle = n_left, self.finder.gain, self.finder.middle
         split.direction = self.directions[column.feature] if self.directions else 0
         split.node.feature = column.feature
+        split.gap.values = NULL
         split.node.link = MISSING_LEFT * (self.missing_left if has_missing else n_left > n_right)
         if categorical:
             self.write_subset(split, subsets)
@@ -314,17 +351,17 @@ cdef class Splitter:
         elif first_right == column.n_values:
             split.node.threshold = INFINITY
         else:
-            split.node.threshold = between(
-                value_at(&column.values, last_left), value_at(&column.values, first_right))
+            split.gap.values, split.gap.low, split.gap.high = &column.values, last_left, first_right
         return 0
 
     cdef int write_subset(self, Split* split, vector[int32_t]* subsets) except -1 nogil:
-        cdef Py_ssize_t i, start = subsets.size(), first = 0, last = self.cut + 1
+        cdef Py_ssize_t i, rank, start = subsets.size(), first = 0, last = self.cut + 1
         if split.node.link & MISSING_LEFT:
             first, last = last, self.best_categories.size()
         subsets.push_back(last - first)
         for i in range(first, last):
-            subsets.push_back(<int32_t>value_at(&self.column.values, self.best_categories[i].second))
+            rank = self.best_categories[i].second
+            subsets.push_back(<int32_t>value_at(&self.column.values, rank))
         sort(subsets.data() + start + 1, subsets.data() + subsets.size())
         split.node.link |= CATEGORICAL
         split.node.threshold = boxed(start)

@@ -41,6 +41,10 @@ def test_any_frame_fits_and_predicts_like_codes(kind, form):
     assert model.categories_[0].tolist() == ["ash", "birch", "cedar", "elm"]
     for make in FRAMES.values():
         np.testing.assert_array_equal(model.predict(make(WOOD, LENGTH)), expected)
+        np.testing.assert_array_equal(model.predict(make(WOOD, LENGTH)[:9]), expected[:9])
+        known = [i for i in range(9) if WOOD[i]]
+        few = make([WOOD[i] for i in known], LENGTH[known])
+        np.testing.assert_array_equal(model.predict(few), expected[known])
     unseen, missing = model.predict(FRAMES[form](["yew", None], [0.5, 0.5]))
     assert unseen == missing == pytest.approx(7.5, abs=0.2)
 

@@ -118,7 +118,9 @@ def row(model: str, call: str, columns: str, n_rows: int, n_classes: int) -> Wor
     task = f"{n_classes}-classes" if n_classes else "regression"
     return Workload(
         f"{model}-{call}-{columns}-{n_rows}-{task}",
-        partial(fashion, n_rows) if columns == "fashion" else partial(table, columns, n_rows, n_classes),
+        partial(fashion, n_rows)
+        if columns == "fashion"
+        else partial(table, columns, n_rows, n_classes),
         contenders,
         "accuracy" if n_classes else "R2",
         held_out_score,
