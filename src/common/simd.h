@@ -159,4 +159,30 @@ inline vec<int> byte_dot_total(vec<int> sum) {
 #endif
 }
 
+template <class T> inline vec<T> where_equal(vec<T> a, vec<T> b, vec<T> yes, vec<T> no) {
+    return a == b ? yes : no;
+}
+
+inline vec<double> load_bit_field(const long long* p, int shift, long long mask) {
+    return __builtin_convertvector(load(p) >> shift & mask, vec<double>);
+}
+
+inline vec<double> load_integers(const int* p) {
+#ifdef X86
+    sized<long long, VECTOR_BYTES / 2>::type v;
+    memcpy(&v, p, sizeof v);
+    return X86(cvtepi32_pd)(v);
+#else
+    return vec<double>{double(p[0]), double(p[1])};
+#endif
+}
+
+template <int N, class T> inline void add_short(T* sums, const T* terms) {
+    typename sized<T, N * sizeof(T)>::type a, b;
+    memcpy(&a, sums, sizeof a);
+    memcpy(&b, terms, sizeof b);
+    a += b;
+    memcpy(sums, &a, sizeof a);
+}
+
 }  // namespace simd
