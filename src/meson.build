@@ -2,9 +2,7 @@
 once = []
 per_level = []
 foreach folder : ['common', 'distance', 'linear', 'tree', 'svm']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach
 
 cpp = meson.get_compiler('cpp')

@@ -16,7 +16,7 @@ from .datasets import UnavailableError
 from .workload import Workload
 from .workloads import WORKLOADS
 
-MIN_RUNS, MAX_SECONDS = 5, 6.0  # stop after this many runs or this long, whichever comes first
+MIN_RUNS, MAX_SECONDS = 5, 3.0  # stop after this many runs or this long, whichever comes first
 MIN_SECONDS = 0.5  # but repeat a quick call for at least this long
 TIMEOUT = 180
 

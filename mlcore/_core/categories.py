@@ -187,9 +187,9 @@ def _refuse_misread_numbers(categories: np.ndarray, label: str) -> None:
     others = [text for text in texts if not _is_number(text)]
     if len(texts) - len(others) >= max(_MANY_NUMBERS, _MOSTLY * len(texts)):
         raise ValueError(
-            f"{label} holds numbers as text, with values such as {(others or texts[-3:])[:3]}. Convert "
-            "it to numbers (a CSV reader may need na_values, decimal or thousands), or, if they "
-            "are categories, give it a categorical dtype or name it in categorical_features."
+            f"{label} holds numbers as text, with values such as {(others or texts[-3:])[:3]}. "
+            "Convert it to numbers (a CSV reader may need na_values, decimal or thousands), or, if "
+            "they are categories, give it a categorical dtype or name it in categorical_features."
         )
 
 

@@ -1,4 +1,4 @@
-"""What the lasso and L1 logistic regression share around the coordinate descent kernels."""
+"""What the solvers with an L1 penalty share around the coordinate descent kernels."""
 
 from collections.abc import Callable
 

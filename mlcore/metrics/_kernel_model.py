@@ -56,10 +56,14 @@ class KernelModel(Estimator):
         )
         matrix = _dense(matrix)
         if B is None and not all_finite(matrix):
-            raise ValueError("The kernel's values are not finite. Scale X, or lower gamma or degree.")
+            raise ValueError(
+                "The kernel's values are not finite. Scale X, or lower gamma or degree."
+            )
         return matrix
 
-    def _kernel_product(self, X: Matrix, rows: Matrix, numbers: Any, weights: np.ndarray) -> np.ndarray:
+    def _kernel_product(
+        self, X: Matrix, rows: Matrix, numbers: Any, weights: np.ndarray
+    ) -> np.ndarray:
         """Return k(X, rows) @ weights, in parts. If precomputed, X has the rows at ``numbers``."""
         out = empty_result((X.shape[0], weights.shape[1]), X.dtype)
         step = max(1, _PART_VALUES // len(weights))

@@ -74,7 +74,7 @@ class KernelMachine(Estimator):
         """Return the training rows. A user's kernel may take things that are not numbers."""
         if callable(self.kernel) and not _is_numeric(X):
             for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             self.shape_fit_: tuple[int, ...] = (len(X),)
             return X
         X = check_training(self, X, sparse=self.kernel != "precomputed")
@@ -103,7 +103,7 @@ class KernelMachine(Estimator):
             "poly": Formula("product", 2, "polynomial", gamma, self.coef0, self.degree),
             "sigmoid": Formula("product", 2, "sigmoid", gamma, self.coef0),
         }[self.kernel]
-        self._formula = tuple(formula)
+        self._formula: tuple[Any, ...] = tuple(formula)
         if sp.issparse(X):
             return sparse_source(formula, X.astype(np.float64, copy=False))
         # The multipliers sum to 0, so shifting a linear kernel's rows changes the intercept alone.
@@ -190,7 +190,11 @@ class KernelMachine(Estimator):
 
     @cached_property
     def _expansion(self) -> Expansion:
-        sums, vectors, support = (self.dual_coef_, self._counts), self.support_vectors_, self.support_
+        sums, vectors, support = (
+            (self.dual_coef_, self._counts),
+            self.support_vectors_,
+            self.support_,
+        )
         if callable(self._kernel):
             kernel, items = self._kernel, self._items
             return Expansion(*sums, lambda X, _: call_kernel(kernel, X, items))

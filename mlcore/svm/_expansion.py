@@ -68,7 +68,7 @@ class TiledExpansion(Expansion):
 
 
 class LinearExpansion(Expansion):
-    """One weight vector for each decision: dense and about ``centre``, or sparse if that is None."""
+    """One weight vector for each decision: dense and about ``centre``, or sparse without one."""
 
     def __init__(
         self, coef: Matrix, counts: np.ndarray, vectors: Matrix, centre: np.ndarray | None

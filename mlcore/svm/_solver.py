@@ -137,7 +137,9 @@ class Solver:
             self.store = room[-room.ctypes.data % 64 :][:wanted]
 
     def _block_rows(self) -> int:
-        return max(PADDING, min(_BLOCK_ROWS, int((self.block_bytes / 8) ** 0.5) // PADDING * PADDING))
+        return max(
+            PADDING, min(_BLOCK_ROWS, int((self.block_bytes / 8) ** 0.5) // PADDING * PADDING)
+        )
 
     def _is_noisy(self, source: Source, b: np.ndarray, r: np.ndarray) -> bool:
         allowed = _NOISE_SHARE * self.settings.tol
@@ -274,7 +276,9 @@ def _objectives(problem: Problem, b: np.ndarray, r: np.ndarray) -> tuple[float, 
     t, low, high, epsilon = problem[1:]
 
     def loss(residuals: np.ndarray) -> float:
-        return (high * (residuals - epsilon).clip(0) + low * (residuals + epsilon).clip(None, 0)).sum()
+        return (
+            high * (residuals - epsilon).clip(0) + low * (residuals + epsilon).clip(None, 0)
+        ).sum()
 
     half_norm = (b * (t - r)).sum() / 2
     dual = (b * t - epsilon * np.abs(b)).sum() - half_norm

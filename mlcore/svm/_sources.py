@@ -44,7 +44,7 @@ class DenseSource:
     def __init__(self, formula: Formula, X: np.ndarray, centre: np.ndarray, dtype: type) -> None:
         self.formula, self.X, self.centre, self.dtype = formula, X, centre, np.dtype(dtype)
         with np.errstate(all="ignore"):
-            self.rows = np.empty(X.shape, dtype)
+            self.rows: np.ndarray = np.empty(X.shape, dtype)
             np.subtract(X, centre, out=self.rows, dtype=np.result_type(X, dtype))
             squares = np.einsum("ij,ij->i", self.rows, self.rows).max().astype(np.float64)
             reach = formula.gamma * squares

@@ -22,7 +22,7 @@ from mlcore.svm._sources import length
 
 
 class SVC(ClassifierMixin, KernelMachine):
-    """Minimises |w|^2 / 2 + C sum(hinge loss) in a kernel's feature space, for each pair of classes.
+    """Minimises |w|^2 / 2 + C sum(hinge loss) in a kernel's feature space, for each class pair.
 
     For probabilities, wrap it in scikit-learn's ``CalibratedClassifierCV``.
 

@@ -12,7 +12,7 @@ from libcpp.vector cimport vector
 from ..common.matrix cimport Matrix, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport (
-    LANES, VECTOR_BYTES, aligned, load, load_doubles, load_first_doubles, splat, store, vec, vsum,
+    LANES, VECTOR_BYTES, aligned, load, load_doubles, load_first_doubles, store, vec, vsum,
 )
 from ..distance.curve cimport Curve, apply_curve, curve_of
 from ..distance.metric cimport Metric, metric_of

@@ -31,7 +31,8 @@ cdef class Dual:
     cdef double epsilon
 
     def __init__(self, multipliers, residuals, low, high, double epsilon):
-        self.b, self.r, self.low, self.high, self.epsilon = multipliers, residuals, low, high, epsilon
+        self.b, self.r = multipliers, residuals
+        self.low, self.high, self.epsilon = low, high, epsilon
 
     cdef inline double rise_shift(self, Py_ssize_t i) noexcept nogil:
         """Return what to add to a residual for the rate of a rise."""
@@ -49,7 +50,8 @@ cdef class Dual:
         cdef double[:, ::1] rates = np.empty((2, len(self.b)))
         cdef Py_ssize_t i
         for i in range(len(self.b)):
-            rates[0, i], rates[1, i] = self.r[i] + self.rise_shift(i), self.r[i] + self.fall_shift(i)
+            rates[0, i] = self.r[i] + self.rise_shift(i)
+            rates[1, i] = self.r[i] + self.fall_shift(i)
         return rates.base
 
     def working_set(self, const Py_ssize_t[::1] kept, Py_ssize_t size):

@@ -42,7 +42,9 @@ def test_a_small_column_survives_beside_timestamps():
     exact, y = np.vectorize(Fraction)(raw), np.vectorize(Fraction)(X[:, 0] + 1)
     (a, b), (_, c) = exact.T @ exact + np.eye(2, dtype=int)
     w = np.array([[c, -b], [-b, a]]) @ (exact.T @ y) / (a * c - b * b)
-    assert_allclose(KernelRidge().fit(raw, X[:, 0] + 1).predict(raw), (exact @ w).astype(float), 1e-6)
+    assert_allclose(
+        KernelRidge().fit(raw, X[:, 0] + 1).predict(raw), (exact @ w).astype(float), 1e-6
+    )
 
 
 def test_too_many_rows_are_refused():

@@ -16,7 +16,9 @@ X = hard_table("noise", 120, 4)
 def test_products_with_the_components_are_exact(kernel, form):
     model = Nystroem(kernel, n_components=40, random_state=0).fit(form(X))
     features, chosen = model.transform(form(X)), model.component_indices_
-    assert_allclose(features @ features[chosen].T, pairwise_kernels(X, X[chosen], kernel), atol=1e-8)
+    assert_allclose(
+        features @ features[chosen].T, pairwise_kernels(X, X[chosen], kernel), atol=1e-8
+    )
 
 
 def test_a_seed_gives_scikit_learn_s_features(monkeypatch):

@@ -50,7 +50,9 @@ def test_tight_fits_agree_with_libsvm(n_classes, kernel, form):
         options = {"decision_function_shape": "ovr"} | options
         got, expected = (model.set_params(**options) for model in (ours, theirs))
         assert_array_equal(got.predict(form(Q)), expected.predict(form(Q)))
-        assert_allclose(got.decision_function(form(Q)), expected.decision_function(form(Q)), atol=1e-3)
+        assert_allclose(
+            got.decision_function(form(Q)), expected.decision_function(form(Q)), atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("cache_size", [0.01, 200])
