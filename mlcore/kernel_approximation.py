@@ -13,7 +13,7 @@ from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import require_memory
 from mlcore._core.parameters import N_JOBS, NONE, integer
-from mlcore._core.randomness import RANDOM_STATE, RandomState
+from mlcore._core.randomness import RANDOM_STATE, RandomState, legacy_generator
 from mlcore._core.typing import MatrixLike
 from mlcore._redirect import missing_attribute
 from mlcore.metrics._kernel_model import KernelModel
@@ -106,9 +106,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
                 stacklevel=3,
             )
         require_memory(32.0 * n * n, f"The kernel matrix of {n:,} components", "Use fewer.")
-        generator: Any = self.random_state
-        if not hasattr(generator, "permutation"):
-            generator = np.random.RandomState(generator)
+        generator = legacy_generator(self.random_state)
         self.component_indices_ = chosen = generator.permutation(X.shape[0])[:n]
         self.components_, self._n_features_out = X[chosen], n
         if self.kernel == "precomputed":

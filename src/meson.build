@@ -1,7 +1,7 @@
 # Each folder lists its kernels: in `per_level` those that gain from wider vectors, in `once` the rest.
 once = []
 per_level = []
-foreach folder : ['common', 'distance', 'linear', 'tree', 'svm']
+foreach folder : ['common', 'distance', 'linear', 'tree', 'svm', 'cluster', 'density', 'manifold']
   subdir(folder)
 endforeach
 

@@ -70,6 +70,7 @@ NONE = Rule(lambda value: value is None, "None")
 BOOLEAN = instance_of((bool, np.bool_), "True or False")
 CALLABLE = Rule(callable, "a callable")
 DICT = instance_of(dict, "a dict")
+ARRAY = Rule(lambda value: hasattr(value, "__len__") and not isinstance(value, str), "an array")
 VERBOSE = BOOLEAN | integer(0)
 N_JOBS = NONE | Rule(lambda value: is_integer(value) and value != 0, "an integer other than 0")
 CV = (

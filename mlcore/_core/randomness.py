@@ -18,3 +18,10 @@ def seed_of(random_state: RandomState) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**63, dtype=np.uint64))
     return int(np.random.default_rng(random_state).integers(2**63))
+
+
+def legacy_generator(random_state: RandomState) -> np.random.RandomState | np.random.Generator:
+    """Return a generator whose draws for a seed are the ones that scikit-learn makes."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return random_state
+    return np.random.RandomState(random_state)

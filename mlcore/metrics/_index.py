@@ -15,6 +15,7 @@ from mlcore._kernels.distance import screen
 from mlcore._kernels.distance.exact import row_lengths
 from mlcore._kernels.distance.kd_build import grow
 from mlcore._kernels.distance.kd_tree import KDTree
+from mlcore._kernels.distance.manhattan_screen import ManhattanScreen
 from mlcore._kernels.distance.scan import Tiles
 from mlcore._kernels.distance.search import Index
 from mlcore._kernels.distance.sparse import SparseIndex
@@ -26,6 +27,8 @@ ALGORITHM = one_of("auto", "brute", "kd_tree", "ball_tree", "screen", "tiles")
 Frame = tuple[np.ndarray, float, np.ndarray | None]  # centre, unit, scales: see frame.pxd
 
 _SQUARES = ("euclidean", "sqeuclidean", "cosine")
+_SCREENED = (*_SQUARES, "manhattan")
+_GRID_ROWS = 256  # sampled to find the range that Manhattan codes cover
 _FRAME_ROWS = 32  # sampled to find the rows' centre and spread
 _PROBE_QUERIES, _PROBE_K = 16, 6
 _TRIAL_ROWS = 2048  # in the small tree
@@ -62,6 +65,27 @@ def _frame_of(rows: np.ndarray, metric: Metric, n_threads: int) -> Frame | None:
     return centre, unit, None if scales is None else scales * unit
 
 
+@np.errstate(all="ignore")
+def _grid_of(rows: np.ndarray, frame: Frame) -> tuple[Frame, float]:
+    """Return a frame about the middle of most values, and the step of 255 levels that span them."""
+    sample = np.sort(spaced(rows, _GRID_ROWS), axis=0)
+    trim = len(sample) // 128
+    low, high = sample[[trim, -1 - trim]].astype(np.float64) * frame[1]
+    step = (high - low).max() / 200
+    return ((low / 2 + high / 2, *frame[1:]), step) if 1e-15 < step < 1e15 else (frame, 1)
+
+
+def euclidean_frame(rows: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return a centre and a unit for float32 work on the rows."""
+    return (_frame_of(rows, Metric("euclidean"), 1) or (np.zeros(rows.shape[1]), 1.0, None))[:2]
+
+
+def neighbourly_order(rows: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return an order of the rows in which most runs lie close together."""
+    tree = KDTree(rows, "euclidean", 2, (*euclidean_frame(rows), None))
+    return grow(tree, n_threads).leaf_order()
+
+
 def _probe(tree: KDTree, queries: np.ndarray, k: int) -> float:
     """Return the cycles that the tree spends on a typical one of the queries."""
     sample = spaced(queries, _PROBE_QUERIES)
@@ -83,7 +107,7 @@ class Indexer:
         if frame is not None:
             self.frame = frame
             self.index = self._tree(n_threads) or self._scan(n_threads)
-        elif not dense and metric.name in (*_SQUARES, "manhattan"):
+        elif not dense and metric.name in _SCREENED:
             self.index = SparseIndex(*self.arguments)
         else:
             self.index = Index(*self.arguments)
@@ -99,14 +123,16 @@ class Indexer:
         return index
 
     def _screens(self) -> bool:
-        width = self.rows.shape[1]
-        pays = screen.is_fast and width >= _SCREEN_COLUMNS and self.algorithm != "tiles"
-        return self.metric.name in _SQUARES and (pays or self.algorithm == "screen")
+        least = _SCREEN_COLUMNS * (2 if self.metric.name == "manhattan" else 1)
+        pays = screen.is_fast and self.rows.shape[1] >= least and self.algorithm != "tiles"
+        return self.metric.name in _SCREENED and (pays or self.algorithm == "screen")
 
     def _scan(self, n_threads: int) -> Index:
-        if self._screens():
-            return screen.Screen(*self.arguments, self.frame, n_threads)
-        return Tiles(*self.arguments, self.frame)
+        if not self._screens():
+            return Tiles(*self.arguments, self.frame)
+        if self.metric.name == "manhattan":
+            return ManhattanScreen(self.rows, *_grid_of(self.rows, self.frame), n_threads)
+        return screen.Screen(*self.arguments, self.frame, n_threads)
 
     def _scan_cycles(self) -> float:
         if self._screens():

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.typing import Matrix
-from mlcore._kernels.svm.panels import Panels, decide_from_values
+from mlcore._kernels.distance.panels import Panels
+from mlcore._kernels.svm.decisions import decide, decide_from_values
 from mlcore.metrics._matrices import Formula, evaluate
 
 
@@ -64,7 +65,7 @@ class TiledExpansion(Expansion):
         if X.dtype not in self.panels:
             vectors = _dense(self.vectors).astype(X.dtype, copy=False)
             self.panels[X.dtype] = Panels(self.formula, vectors, np.arange(len(vectors)), n_threads)
-        self.panels[X.dtype].decide(X, self.coef, self.bounds, decisions, n_threads)
+        decide(self.panels[X.dtype], X, self.coef, self.bounds, decisions, n_threads)
 
 
 class LinearExpansion(Expansion):

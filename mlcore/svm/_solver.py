@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlcore._kernels.distance.panels import PADDING
 from mlcore._kernels.svm.lines import LineCache
-from mlcore._kernels.svm.panels import PADDING
 from mlcore._kernels.svm.smo import Dual, optimise_block
 from mlcore.svm._sources import Source
 

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.typing import Matrix
-from mlcore._kernels.svm.panels import Panels
+from mlcore._kernels.distance.panels import Panels
 from mlcore.metrics._matrices import Formula, evaluate
 
 #: Takes row numbers, an array of lines, and the line to write for each of those rows.

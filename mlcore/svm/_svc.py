@@ -15,7 +15,7 @@ from mlcore._core.randomness import RANDOM_STATE, RandomState
 from mlcore._core.targets import check_labels, encode_labels
 from mlcore._core.typing import MatrixLike
 from mlcore._core.weights import CLASS_WEIGHT, check_sample_weight, class_weights
-from mlcore._kernels.svm.panels import class_scores
+from mlcore._kernels.svm.decisions import class_scores
 from mlcore.svm._base import KernelMachine
 from mlcore.svm._solver import Problem
 from mlcore.svm._sources import length

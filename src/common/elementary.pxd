@@ -23,12 +23,16 @@ cdef inline vec[floating] expm1_reduced(vec[floating] x, vec[floating]* power) n
     cdef vec[floating] r = (x - n * splat(<floating>0.693145751953125)
                             - n * splat(<floating>1.4286068203094173e-06))
     cdef double factorial = 5040 if single else 479001600
-    cdef vec[floating] series = splat(<floating>(1 / factorial))
-    for i in range(n_terms, 1, -1):
+    # Even and odd terms are summed apart, which halves the chain of dependent steps.
+    cdef vec[floating] newer = splat(<floating>(1 / factorial)), square = r * r
+    factorial /= n_terms
+    cdef vec[floating] older = newer
+    newer = splat(<floating>(1 / factorial))
+    for i in range(n_terms - 1, 2, -1):
         factorial /= i
-        series = series * r + splat(<floating>(1 / factorial))
+        older, newer = newer, older * square + splat(<floating>(1 / factorial))
     power[0] = shift_left(biased, 23 if single else 52)
-    return series * r
+    return (older * r + newer) * square + r
 
 
 cdef inline vec[floating] vexp(vec[floating] x) noexcept nogil:

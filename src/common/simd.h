@@ -159,6 +159,21 @@ inline vec<int> byte_dot_total(vec<int> sum) {
 #endif
 }
 
+inline vec<long long> byte_distances(vec<long long> a, vec<long long> b) {
+#ifdef X86
+    return X86(sad_epu8)(a, b);
+#else
+    vec<uint8_t> x = (vec<uint8_t>)a, y = (vec<uint8_t>)b, gaps = x > y ? x - y : y - x;
+    vec<long long> sums = {};
+    for (int i = 0; i < VECTOR_BYTES; i++) sums[i / 8] += gaps[i];
+    return sums;
+#endif
+}
+
+inline vec<int> interleaved(vec<long long> even, vec<long long> odd) {
+    return (vec<int>)(even | odd << 32);
+}
+
 template <class T> inline vec<T> where_equal(vec<T> a, vec<T> b, vec<T> yes, vec<T> no) {
     return a == b ? yes : no;
 }

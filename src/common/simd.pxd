@@ -57,6 +57,9 @@ cdef extern from "simd.h" namespace "simd" nogil:
     # 0-1 and 2-3 go to separate sums, and the unsigned bytes must be below 128.
     vec[int] byte_dot(vec[int] sums, vec[int] unsigned_bytes, vec[int] signed_bytes)
     vec[int] byte_dot_total(vec[int] sums)
+    # Per lane, the sum of the absolute differences of eight unsigned bytes.
+    vec[long long] byte_distances(vec[long long], vec[long long])
+    vec[int] interleaved(vec[long long] even, vec[long long] odd)  # of values below 2^31
 
     vec[T] where_equal[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
     vec[double] load_integers(const int*)

@@ -8,7 +8,7 @@ itself, `relative`, which also covers the rounding of the sum.
 from libc.math cimport INFINITY, NAN, fabs, pow, sqrt
 
 from ..common.matrix cimport Matrix, row_of
-from ..common.simd cimport splat, vec
+from ..common.simd cimport LANES, load, splat, vabs, vec, vsum
 from .exact cimport Rows, row_length
 from .metric cimport COSINE, MINKOWSKI, Kind
 
@@ -52,13 +52,17 @@ cdef inline double place_query(
     const Frame* frame, const Rows* queries, Py_ssize_t query, float* z
 ) noexcept nogil:
     """Place a query and return its slack, which is infinite if float32 cannot hold it."""
-    cdef double length, size = 0, scale = frame.unit
-    cdef Py_ssize_t j
+    cdef double length, scale = frame.unit
+    cdef vec[float] sizes = splat(<float>0)
+    cdef Py_ssize_t j, d = queries.dense.n_columns
     if frame.kind == COSINE:
         length = row_length(queries, query)
         scale = 0 if length == 0 else scale / length if 1e-200 < length < 1e200 else NAN
     place(frame, &queries.dense, query, scale, z, 1)
-    for j in range(queries.dense.n_columns):
+    for j in range(d // LANES):
+        sizes = sizes + vabs(load(z + j * LANES))
+    cdef double size = vsum(sizes)
+    for j in range(d - d % LANES, d):
         size += fabs(z[j])
     return size * 2.0**-21 + frame.floor if size < 2.0**50 else INFINITY
 

@@ -61,6 +61,16 @@ cdef class KDTree(FramedIndex):
             position += leaf_at(self, position).count
         return cycles
 
+    def leaf_order(self):
+        """Return the row numbers, leaf by leaf."""
+        cdef Py_ssize_t[::1] order = np.empty(self.rows.n_rows, np.intp)
+        cdef Py_ssize_t i, position = 0
+        while position < self.rows.n_rows:
+            for i in range(leaf_at(self, position).count):
+                order[position + i] = rows_in(leaf_at(self, position), self.metric.n_columns)[i]
+            position += leaf_at(self, position).count
+        return order.base
+
     cdef object arrange(self, const Rows* queries):
         if queries.n_rows < ARRANGE_FROM:
             return None

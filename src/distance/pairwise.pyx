@@ -199,8 +199,8 @@ def finish(formula, A, B, out, int n_threads, A_squares=None, B_squares=None):
     """
     cdef Finisher job = Finisher(formula, A, B, out)
     job.A_squares, job.B_squares = A_squares, B_squares
-    job.width = min(len(B), ceil_div(1 << 20, A.shape[1]))
+    job.width = min(B.shape[0], ceil_div(1 << 20, A.shape[1]))
     job.block = ceil_div(1 << 20, job.width * A.shape[1])
     job.launch(
-        ceil_div(len(A), job.block) * ceil_div(len(B), job.width),
+        ceil_div(A.shape[0], job.block) * ceil_div(B.shape[0], job.width),
         threads_worth(out.size + max(A.size, B.size) / 4, n_threads))

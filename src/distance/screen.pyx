@@ -18,39 +18,14 @@ from ..common.simd cimport (
 )
 from .codes cimport CHUNK_WORDS, ROW_OFFSET, Rounding, round_row, rounding_share
 from .frame cimport place_query, place_row, upper_bound
-from .scan cimport Tiles, panel_start
-from .search cimport Batch, Collector
-from .tile cimport PANEL, TILE_ROWS
+from .scan cimport panel_start
+from .tile cimport TILE_ROWS
 
 is_fast = bool(FAST_BYTE_DOT)
 
 cdef enum:
     TASK_BYTES = 1 << 21
     BATCH_BYTES = 1 << 19  # of query codes, which stay in L2
-
-
-cdef struct Panel:
-    # The codes follow: for each word of four columns, PANEL rows.
-    float steps[PANEL]
-    float errors[PANEL]
-    float bases[PANEL]  # squares - error^2
-
-
-cdef struct Query:
-    # A row passes if D^2 <= (margin + its error)^2, where margin = limit + the query's errors.
-    # With value = base + factor * step * dot, that is: value + pull * error <= bar.
-    float factor, pull, bar, squares
-    const int* words  # for each chunk, what cancels the rows' offset, then the codes
-
-
-cdef struct OneQuery:
-    char unused
-cdef struct FullTile:
-    char unused
-
-ctypedef fused Height:
-    OneQuery
-    FullTile
 
 
 cdef inline void add_dots(
@@ -112,13 +87,9 @@ def query_cycles(double n_rows, Py_ssize_t n_columns):
 
 
 cdef class Screen(Tiles):
-    cdef object storage
-    cdef char* panels
-    cdef Py_ssize_t n_words, n_vectors, panel_bytes
-
     def __init__(self, matrix, str metric, double p, frame, int n_threads):
         Tiles.__init__(self, matrix, metric, p, frame)
-        self.n_words = ceil_div(self.metric.n_columns, 4)
+        self.n_words = self.count_words()
         self.n_vectors = ceil_div(self.metric.n_columns, LANES)
         self.panel_bytes = sizeof(Panel) + 4 * self.n_words * PANEL
         self.batch_size = round_up(BATCH_BYTES // (4 * self.n_words), TILE_ROWS)
@@ -132,6 +103,9 @@ cdef class Screen(Tiles):
         job.task_panels = min(
             ceil_div(TASK_BYTES, self.panel_bytes), ceil_div(self.n_panels, n_threads))
         job.launch(ceil_div(self.n_panels, job.task_panels), n_threads)
+
+    cdef Py_ssize_t count_words(self) noexcept:
+        return ceil_div(self.metric.n_columns, 4)
 
     cdef int scan(self, Batch* batch) except -1 nogil:
         cdef Py_ssize_t i, n = batch.collectors.size(), turn = batch.part
@@ -151,7 +125,7 @@ cdef class Screen(Tiles):
         cdef double allowance = n * (200.0 + 30 * batch.k)
         cdef double per_panel = n * PANEL * self.n_words / (600.0 + 10 * self.n_words)
         while turn < self.n_panels:
-            allowance += per_panel - self.scan_panel(batch, queries.data(), turn)
+            allowance += per_panel - scan_panel(self, batch, queries.data(), turn)
             turn += batch.n_parts
             if allowance < 0 and n >= TILE_ROWS:
                 return self.scan_from(batch, turn)
@@ -182,69 +156,95 @@ cdef class Screen(Tiles):
             words, codes = words + count + 1, codes + 4 * count
         set_bar(self, collector, query)
 
-    cdef Py_ssize_t scan_panel(self, Batch* batch, Query* queries, Py_ssize_t turn) except -1 nogil:
-        """Offer the rows of one panel that pass, and return how many offers that made."""
-        cdef Py_ssize_t first = panel_start(self, turn), n = batch.collectors.size()
-        cdef Py_ssize_t i, _, top = 0, n_offers = 0
-        cdef const Panel* panel = <Panel*>(self.panels + first // PANEL * self.panel_bytes)
-        cdef const char* coming = (
-            self.panels + panel_start(self, turn + batch.n_parts) // PANEL * self.panel_bytes)
-        cdef Py_ssize_t lines_per_tile = self.panel_bytes // 64 // ceil_div(n, TILE_ROWS)
-        cdef float values[TILE_ROWS * PANEL]
-        cdef unsigned hits
-        while top < n:
-            for _ in range(min(lines_per_tile + 1, 32)):
-                prefetch(coming)
-                coming += 64
-            if n - top == 1:
-                hits = screen_tile(<OneQuery*>NULL, panel, self.n_words, queries + top, values)
-            else:
-                hits = screen_tile(<FullTile*>NULL, panel, self.n_words, queries + top, values)
-            while hits:
-                i = lowest_bit(hits)
-                hits &= hits - 1
-                if top + i < n:
-                    n_offers += offer_line(
-                        self, batch, &batch.collectors[top + i], queries + top + i, panel,
-                        values + i * PANEL, first)
-            top += TILE_ROWS
+    cdef unsigned test(
+        self, const Panel* panel, const Query* queries, bint single, float* values
+    ) noexcept nogil:
+        if single:
+            return screen_tile(<OneQuery*>NULL, panel, self.n_words, queries, values)
+        return screen_tile(<FullTile*>NULL, panel, self.n_words, queries, values)
+
+    cdef Py_ssize_t offer_line(
+        self, Batch* batch, Collector* collector, Query* query, const Panel* panel,
+        const float* values, Py_ssize_t first,
+    ) except -1 nogil:
+        cdef Py_ssize_t v, at, n_offers = 0
+        cdef unsigned lanes
+        cdef double error, low, high, slack, share = 2.01 * rounding_share(self.n_vectors * LANES)
+        for v in range(TILE_VECS):
+            lanes = not_above(
+                load(values + v * LANES) + splat(query.pull) * load(&panel.errors[v * LANES]),
+                splat(query.bar))
+            while lanes:
+                at = v * LANES + lowest_bit(lanes)
+                lanes &= lanes - 1
+                error = panel.errors[at]
+                if first + at >= self.rows.n_rows or values[at] + query.pull * error > query.bar:
+                    continue
+                # D^2 is between low and high. For a row too large to round they give 0 and NaN.
+                low = values[at] + error * error + query.squares
+                high = low + share * (panel.bases[at] + 2 * error * error + query.squares)
+                low, high = sqrt(max(low, 0.0)), sqrt(high)
+                slack = collector.slack + error + low * self.frame.relative
+                self.offer(
+                    batch, collector, first + at, low - slack,
+                    upper_bound(&self.frame, high, slack + (high - low)))
+                set_bar(self, collector, query)
+                n_offers += 1
         return n_offers
+
+    cdef void encode_panel(self, Py_ssize_t number, float* scratch) noexcept nogil:
+        cdef Panel* panel = <Panel*>(self.panels + number * self.panel_bytes)
+        cdef uint32_t* words = <uint32_t*>(panel + 1)
+        cdef Py_ssize_t i, w, row, n_words = self.n_words, width = self.n_vectors * LANES
+        cdef float* z = scratch
+        cdef int8_t* codes = <int8_t*>(scratch + width)
+        cdef uint32_t word, offset = 0x01010101u * <uint32_t>ROW_OFFSET
+        cdef Rounding rounding
+        for i in range(PANEL):
+            row = min(number * PANEL + i, self.rows.n_rows - 1)
+            place_row(&self.frame, &self.rows.dense, row, z, 1)
+            rounding = round_row(z, self.n_vectors, ROW_OFFSET - 1, codes + i * width)
+            panel.steps[i], panel.errors[i] = rounding.step, rounding.error
+            panel.bases[i] = rounding.squares - rounding.error * rounding.error
+        for w in range(n_words):
+            for i in range(PANEL):
+                memcpy(&word, codes + i * width + 4 * w, 4)
+                # Adds the offset to each byte: modulo twice the offset, that flips one bit.
+                words[w * PANEL + i] = (word ^ offset) & (offset | offset - 0x01010101u)
+
+
+cdef Py_ssize_t scan_panel(
+    Screen screen, Batch* batch, Query* queries, Py_ssize_t turn
+) except -1 nogil:
+    """Offer the rows of one panel that pass, and return how many offers that made."""
+    cdef Py_ssize_t first = panel_start(screen, turn), n = batch.collectors.size()
+    cdef Py_ssize_t i, _, top = 0, n_offers = 0
+    cdef const Panel* panel = <Panel*>(screen.panels + first // PANEL * screen.panel_bytes)
+    cdef const char* coming = (
+        screen.panels + panel_start(screen, turn + batch.n_parts) // PANEL * screen.panel_bytes)
+    cdef Py_ssize_t lines_per_tile = screen.panel_bytes // 64 // ceil_div(n, TILE_ROWS)
+    cdef float values[TILE_ROWS * PANEL]
+    cdef unsigned hits
+    while top < n:
+        for _ in range(min(lines_per_tile + 1, 32)):
+            prefetch(coming)
+            coming += 64
+        hits = screen.test(panel, queries + top, n - top == 1, values)
+        while hits:
+            i = lowest_bit(hits)
+            hits &= hits - 1
+            if top + i < n:
+                n_offers += screen.offer_line(
+                    batch, &batch.collectors[top + i], queries + top + i, panel,
+                    values + i * PANEL, first)
+        top += TILE_ROWS
+    return n_offers
 
 
 cdef inline void set_bar(Screen screen, const Collector* collector, Query* query) noexcept nogil:
     cdef double margin = (collector.limit + collector.slack) * (1 + 2 * screen.frame.relative)
     margin = min(margin, 2.0**62)  # which every rounded row passes, without making a NaN
     query.pull, query.bar = -2 * margin, margin * margin - query.squares
-
-
-cdef inline Py_ssize_t offer_line(
-    Screen screen, Batch* batch, Collector* collector, Query* query, const Panel* panel,
-    const float* values, Py_ssize_t first,
-) except -1 nogil:
-    cdef Py_ssize_t v, at, n_offers = 0
-    cdef unsigned lanes
-    cdef double error, low, high, slack, share = 2.01 * rounding_share(screen.n_vectors * LANES)
-    for v in range(TILE_VECS):
-        lanes = not_above(
-            load(values + v * LANES) + splat(query.pull) * load(&panel.errors[v * LANES]),
-            splat(query.bar))
-        while lanes:
-            at = v * LANES + lowest_bit(lanes)
-            lanes &= lanes - 1
-            error = panel.errors[at]
-            if first + at >= screen.rows.n_rows or values[at] + query.pull * error > query.bar:
-                continue
-            # D^2 is between low and high. For a row too large to round they give 0 and NaN.
-            low = values[at] + error * error + query.squares
-            high = low + share * (panel.bases[at] + 2 * error * error + query.squares)
-            low, high = sqrt(max(low, 0.0)), sqrt(high)
-            slack = collector.slack + error + low * screen.frame.relative
-            screen.offer(
-                batch, collector, first + at, low - slack,
-                upper_bound(&screen.frame, high, slack + (high - low)))
-            set_bar(screen, collector, query)
-            n_offers += 1
-    return n_offers
 
 
 cdef class Encoder(Job):
@@ -256,26 +256,5 @@ cdef class Encoder(Job):
         cdef vector[float] scratch
         scratch.resize((PANEL + 1) * self.screen.n_vectors * LANES)
         for number in range(start, min(self.screen.n_panels, start + self.task_panels)):
-            encode_panel(self.screen, number, scratch.data())
+            self.screen.encode_panel(number, scratch.data())
         return 0
-
-
-cdef void encode_panel(Screen screen, Py_ssize_t number, float* scratch) noexcept nogil:
-    cdef Panel* panel = <Panel*>(screen.panels + number * screen.panel_bytes)
-    cdef uint32_t* words = <uint32_t*>(panel + 1)
-    cdef Py_ssize_t i, w, row, n_words = screen.n_words, width = screen.n_vectors * LANES
-    cdef float* z = scratch
-    cdef int8_t* codes = <int8_t*>(scratch + width)
-    cdef uint32_t word, offset = 0x01010101u * <uint32_t>ROW_OFFSET
-    cdef Rounding rounding
-    for i in range(PANEL):
-        row = min(number * PANEL + i, screen.rows.n_rows - 1)
-        place_row(&screen.frame, &screen.rows.dense, row, z, 1)
-        rounding = round_row(z, screen.n_vectors, ROW_OFFSET - 1, codes + i * width)
-        panel.steps[i], panel.errors[i] = rounding.step, rounding.error
-        panel.bases[i] = rounding.squares - rounding.error * rounding.error
-    for w in range(n_words):
-        for i in range(PANEL):
-            memcpy(&word, codes + i * width + 4 * w, 4)
-            # Adds the offset to each byte: modulo twice the offset, that flips one bit.
-            words[w * PANEL + i] = (word ^ offset) & (offset | offset - 0x01010101u)

@@ -11,10 +11,10 @@ from libc.string cimport memcpy, memset
 
 from ..common.losses cimport logistic_gradient, logistic_value, softmax, softmax_gradient
 from ..common.matrix cimport row_of
-from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
+from ..common.parallel cimport ceil_div, round_up, threads_worth
 from ..common.simd cimport load, splat, store, vec, vsum
 from .rows cimport (
-    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
+    SparseRow, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
     sparse_dots, sparse_line,
 )
 from .tiles cimport DOUBLES, STRIP, One, Product, Three, add_multiple, add_product, four_dots
@@ -31,12 +31,6 @@ cdef enum:
 
 
 cdef class Pass(Job):
-    cdef Table table
-    cdef Py_ssize_t depth, span, first  # rows in a block and in a task, and this round's first row
-    cdef Py_ssize_t sum_size, scratch_size
-    cdef double* sums
-    cdef double* scratch
-
     cdef void add_block(
         self, Py_ssize_t start, Py_ssize_t n, double* scratch, double* sums,
     ) noexcept nogil:

@@ -1,2 +1,1 @@
-per_level += ['svm/smo', 'svm/lines', 'svm/panels']
-per_level += ['svm/linear_dual']
+per_level += ['svm/smo', 'svm/lines', 'svm/decisions', 'svm/linear_dual']

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import warnings
 from importlib import import_module
 
 import pytest
@@ -36,7 +37,10 @@ TWINS = [member for member in MEMBERS if twin_of(*member.values)]
     xfail_strict=True,
 )
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    with warnings.catch_warnings():
+        if message := settings(type(estimator).__name__, "expected_warning", None):
+            warnings.filterwarnings("ignore", message)
+        check(estimator)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -7,6 +7,7 @@ quick_parameters      values that only shorten a fit, such as fewer trees
 different_parameters  names whose default differs, or that scikit-learn has deprecated
 different_members     public methods and properties that only scikit-learn's class has
 expected_failures     check name = reason, for checks that scikit-learn excuses for itself too
+expected_warning      the start of a warning that some of those checks' data rightly causes
 depends_on_origin     output methods that, by the model's definition, change when X is shifted
 """
 

@@ -64,7 +64,14 @@ def fashion(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
 
 def fitting(build: Callable[..., Any]) -> Contender:
     """``build`` takes the data, and returns an estimator."""
-    return lambda X, y: partial(build(X, y).fit, X, y)
+
+    def prepare(X: Any, y: np.ndarray) -> Callable[[], Any]:
+        model = build(X, y)
+        if type(model).__module__.startswith("skglm"):
+            model.fit(X, y)  # its first fit compiles its kernels
+        return partial(model.fit, X, y)
+
+    return prepare
 
 
 def named(library: str, name: str, **parameters: Any) -> Contender:

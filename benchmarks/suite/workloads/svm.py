@@ -38,6 +38,12 @@ def clusters(n_rows: int, n_columns: int, n_classes: int) -> Data:
     return data
 
 
+def centred_fashion() -> tuple[np.ndarray, np.ndarray]:
+    """On centred rows, LIBLINEAR's penalty on the intercept is the same as ours."""
+    X, y = fashion(5000, 10)
+    return X - X.mean(axis=0), y
+
+
 def machine(library: str, X: Any, y: np.ndarray) -> Any:
     name = "svm.SVR" if y.dtype.kind == "f" else "svm.SVC"
     return member(library, name)(gamma=1 / (X.shape[1] * float(X.var())))
@@ -137,7 +143,7 @@ ROWS = [
     linear("300000x50", classes(2, correlated, 300_000, 50)),
     linear("hinge-50000x50", classes(2, correlated, 50_000, 50), loss="hinge"),
     linear("raw-100000x54", classes(2, datasets.raw_table, 100_000)),
-    linear("fashion-5000", partial(fashion, 5000, 10)),
+    linear("fashion-5000", centred_fashion),
     linear("sparse-2-classes", classes(2, text, 20_000)),
     linear("sparse-20-classes", classes(20, text, 20_000)),
     linear("sparse-l1", classes(2, text, 20_000), penalty="l1"),

@@ -1,6 +1,7 @@
 from typing import TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
 #: metric, p, curve, gamma, coef0, degree, ceiling
 Formula: TypeAlias = tuple[str, float, str, float, float, int, float]
@@ -10,8 +11,8 @@ def fill_by_tiles(
 ) -> None: ...
 def finish(
     formula: Formula,
-    A: np.ndarray,
-    B: np.ndarray,
+    A: np.ndarray | sp.csr_array,
+    B: np.ndarray | sp.csr_array,
     out: np.ndarray,
     n_threads: int,
     A_squares: np.ndarray | None = None,

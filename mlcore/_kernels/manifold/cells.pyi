@@ -1,0 +1,4 @@
+import numpy as np
+
+class Cells:
+    def __init__(self, points: np.ndarray) -> None: ...

@@ -1,0 +1,6 @@
+import numpy as np
+import scipy.sparse as sp
+
+def fill_geodesics(
+    graph: sp.csr_array, sources: np.ndarray, distances: np.ndarray, n_threads: int
+) -> None: ...

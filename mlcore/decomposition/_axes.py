@@ -1,0 +1,162 @@
+"""The principal axes of a design, by the cheapest method that keeps their digits.
+
+Products of columns or rows are quick, but square the condition number. So methods come as a series,
+and the caller moves on when the variances that it needs are too small a share of the largest.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, svds
+
+from mlcore._core.blas import serial_blas
+from mlcore._core.memory import require_memory
+from mlcore.linear_model._design import Design
+from mlcore.linear_model._spectrum import triangular_factor
+
+# The least share of the largest variance that products in a precision get right to 3 or 6 digits.
+_RESOLUTION = {"f": 1e-4, "d": 1e-9}
+_BLAS_COLUMNS = 96  # from here, BLAS on centred blocks beats the kernel that centres as it goes
+_BLOCK_ROWS = 2048
+_PARTIAL_ORDER = 200  # from here, a few eigenvectors cost much less than all
+
+
+class Axes(NamedTuple):
+    """Sums of squares along the leading axes, largest first, and of all the columns."""
+
+    squares: np.ndarray
+    vectors: np.ndarray  # a row for each axis
+    total: float
+    means: np.ndarray  # about the design's centre
+    resolution: float  # a smaller share of the largest may be wrong
+    rank: int  # at most; axes past it are known to be empty
+
+    def resolves(self, k: int) -> bool:
+        """Say whether the first k axes, and what they leave over, can be trusted."""
+        least = self.squares[: min(k, self.rank)].min(initial=np.inf)
+        if len(self.squares) < self.rank:
+            least = min(least, self.total - self.squares.sum())
+        return not self.resolution or least >= self.resolution * self.squares[0]
+
+
+def _leading(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return at least k of the largest eigenvalues, and their vectors as rows."""
+    n = len(matrix)
+    if n < _PARTIAL_ORDER or 4 * k > n:
+        values, vectors = linalg.eigh(matrix, check_finite=False, driver="evd")
+    else:
+        values, vectors = linalg.eigh(matrix, check_finite=False, subset_by_index=(n - k, n - 1))
+    return np.maximum(values[::-1], 0, dtype=np.float64), vectors[:, ::-1].T
+
+
+def _blocked_covariance(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """Multiply blocks in X's own precision, and add them in float64."""
+    X, centre = design.X, design.centre.astype(design.dtype)
+
+    @np.errstate(all="ignore")
+    def products(start: int) -> tuple[np.ndarray, np.ndarray]:
+        block = X[start : start + _BLOCK_ROWS] - centre
+        return block.T @ block, np.ones(len(block), X.dtype) @ block
+
+    matrix, sums = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
+    with serial_blas, ThreadPoolExecutor(design.n_threads) as pool, np.errstate(all="ignore"):
+        for part, part_sums in pool.map(products, range(0, len(X), _BLOCK_ROWS)):
+            matrix += part
+            sums += part_sums
+        matrix -= np.outer(sums, sums / len(X))
+    return matrix, sums / len(X) + (centre - design.centre)
+
+
+def _by_columns(design: Design, k: int) -> Iterator[Axes]:
+    def axes_of(matrix: np.ndarray, means: np.ndarray, precision: str, k: int) -> Axes:
+        rank = min(design.n_rows - 1, int(np.count_nonzero(matrix.diagonal())))
+        found = _leading(matrix.astype(precision, copy=False), k)
+        return Axes(*found, float(matrix.trace()), means, _RESOLUTION[precision], rank)
+
+    d = design.n_columns
+    require_memory(48.0 * d * d, f"The products of {d:,} columns", "Set a small n_components.")
+    if not design.sparse and d >= _BLAS_COLUMNS and design.n_rows > _BLOCK_ROWS:
+        matrix, means = _blocked_covariance(design)
+        if 1e-20 < np.abs(matrix).max() < 1e30:
+            yield axes_of(matrix, means, design.dtype.char, k)
+    with serial_blas:
+        gram = design.gram(np.zeros((0, design.n_rows)))
+    yield axes_of(gram.matrix, gram.means, "d", k)
+    yield _by_svd(triangular_factor(design, gram.means), gram.means)
+
+
+def _by_svd(matrix: np.ndarray, means: np.ndarray) -> Axes:
+    _, values, vectors = linalg.svd(matrix, full_matrices=False, check_finite=False)
+    return Axes(values**2, vectors, float(values @ values), means, 0, len(values))
+
+
+def _by_rows(design: Design, k: int) -> Iterator[Axes]:
+    n, means = design.n_rows, design.moments()[0]
+    require_memory(32.0 * n * design.n_columns, "The components", "Set a small n_components.")
+    rows = design.block(slice(None), means)
+    products = rows @ rows.T
+    squares, mixtures = _leading(products, k)
+    found = Axes(squares, mixtures, float(products.trace()), means, _RESOLUTION["d"], n - 1)
+    if squares[0] and found.resolves(k):
+        vectors = mixtures[: min(k, n - 1)] @ rows
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        if k == n:  # centring leaves the last axis empty: any direction across the others serves
+            column = np.einsum("ij,ij->j", vectors, vectors).argmin()
+            last = (np.arange(design.n_columns) == column) - vectors[:, column] @ vectors
+            vectors, squares[-1] = np.vstack((vectors, last / np.linalg.norm(last))), 0
+        yield found._replace(vectors=vectors)
+    yield _by_svd(rows, means)
+
+
+def exact_axes(design: Design, k: int) -> Iterator[Axes]:
+    """Yield at least k axes, more and more accurately."""
+    return (_by_columns if design.n_columns <= design.n_rows else _by_rows)(design, k)
+
+
+def _centred(design: Design, means: np.ndarray, dtype: Any) -> Any:
+    """Return what multiplies like the centred matrix: a dense copy, or a sparse operator."""
+    X = design.X
+    if not design.sparse:
+        return np.subtract(X, (design.centre + means).astype(dtype), dtype=dtype)
+
+    def forward(V: np.ndarray) -> np.ndarray:
+        return X @ V - means @ V
+
+    def backward(U: np.ndarray) -> np.ndarray:
+        return X.T @ U - np.multiply.outer(means, U.sum(axis=0))
+
+    return LinearOperator(X.shape, forward, backward, forward, np.float64, backward)
+
+
+def sampled_axes(
+    design: Design, k: int, n_spare: int, n_rounds: int, generator: np.random.Generator
+) -> Iterator[Axes]:
+    """Yield k axes from a random subspace (Halko, Martinsson and Tropp, 2011)."""
+    means, squares, _ = design.moments()
+    for precision in "fd" if design.dtype == np.float32 and not design.sparse else "d":
+        A = _centred(design, means, precision)
+        size = min(k + n_spare, *A.shape)
+        basis = A @ generator.standard_normal((A.shape[1], size), np.dtype(precision))
+        for side in [A.T, A] * n_rounds:
+            basis = side @ linalg.lu(basis, permute_l=True, check_finite=False)[0]
+        basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
+        vectors, values, _ = linalg.svd(A.T @ basis, full_matrices=False, check_finite=False)
+        resolution = _RESOLUTION["f"] if precision == "f" else 0
+        found = values[:k].astype(float) ** 2, vectors.T[:k]
+        yield Axes(*found, squares.sum(), means, resolution, min(A.shape))
+
+
+def iterated_axes(
+    design: Design, k: int, tol: float, generator: np.random.Generator
+) -> Iterator[Axes]:
+    """Yield k axes by Lanczos iteration, which only multiplies by the matrix."""
+    means, squares, _ = design.moments()
+    A = _centred(design, means, np.float64)
+    values, vectors = np.zeros(k), np.eye(k, A.shape[1])
+    if squares.any():
+        _, values, vectors = svds(A, k, tol=tol, v0=generator.uniform(-1, 1, min(A.shape)))
+    order = np.argsort(-values, kind="stable")
+    yield Axes(values[order] ** 2, vectors[order], squares.sum(), means, 0, min(A.shape))

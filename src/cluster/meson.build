@@ -1,0 +1,1 @@
+per_level += ['cluster/assignment', 'cluster/sums']

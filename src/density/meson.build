@@ -1,0 +1,1 @@
+per_level += ['density/gaussians', 'density/kernel_sums']

@@ -1,0 +1,2 @@
+per_level += ['manifold/affinities', 'manifold/forces']
+once += ['manifold/cells', 'manifold/geodesics']
