@@ -1,7 +1,18 @@
 # Each folder lists its kernels: in `per_level` those that gain from wider vectors, in `once` the rest.
 once = []
 per_level = []
-foreach folder : ['common', 'distance', 'linear', 'tree', 'svm', 'cluster', 'density', 'manifold']
+# Cython's depfile misses a cimport from another folder, so here is what each uses beside common/.
+folders = {
+  'common': [], 'distance': [], 'linear': [], 'tree': [], 'manifold': [],
+  'svm': ['distance'], 'cluster': ['distance'], 'density': ['distance', 'linear'],
+}
+headers = {}
+foreach folder, used : folders
+  found = run_command(
+    'sh', '-c', 'cd "$0" && find "$@" -name "*.pxd"', meson.current_source_dir(), 'common', used,
+    check: true,
+  )
+  headers += {folder: files(found.stdout().split())}
   subdir(folder)
 endforeach
 
@@ -47,6 +58,7 @@ foreach kernel : once + per_level
   stem = kernel.underscorify()
   source = custom_target(
     input: kernel + '.pyx', output: stem + '.cpp', depfile: stem + '.cpp.dep',
+    depend_files: headers[kernel.split('/')[0]],
     command: [
       cython, '-3', '--cplus', '--depfile', '-X', directives, '-I', package / '..',
       '--shared=mlcore._kernels._cyutility',

@@ -1,9 +1,12 @@
 """Hold BLAS at one thread: its idle threads spin, and would take the cores from our own."""
 
 import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+import numpy as np
 import scipy.linalg  # noqa: F401 - loads SciPy's BLAS, so that the one scan finds it
 from threadpoolctl import ThreadpoolController
 
@@ -37,3 +40,17 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+
+
+def summed(
+    product: Callable[[int], np.ndarray], parts: Sequence[int], n_threads: int
+) -> np.ndarray:
+    """Add the parts' BLAS products in float64 and in order, so the thread count changes no bit."""
+    total = np.zeros(0)
+    with serial_blas, ThreadPoolExecutor(n_threads) as pool, np.errstate(all="ignore"):
+        ahead = [pool.submit(product, part) for part in parts[: n_threads + 1]]
+        for at in range(len(parts)):
+            found = ahead.pop(0).result()
+            ahead += [pool.submit(product, part) for part in parts[at + n_threads + 1 :][:1]]
+            total = np.add(total, found, out=total) if at else found.astype(np.float64, copy=False)
+    return total

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from mlcore._core.frames import column_names, frame_values
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike, Sparse
-from mlcore._kernels.common.arrays import all_finite
+from mlcore._kernels.common.arrays import all_finite, is_canonical
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _INDEX_LIMIT = 2**31 - 1
@@ -78,7 +78,7 @@ def check_matrix(
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
         if X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf":
             X = _canonical_csr(X, copy, name)
-            if not finite or all_finite(X.data):
+            if not finite or all_finite(X.data, _threads_for(X.data)):
                 return X
     elif (matrix := _plain_array(X, copy, bool(finite))) is not None:
         return matrix
@@ -115,7 +115,7 @@ def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
         X, copy = _converted(X), False
     if not finite:
         return X.copy() if copy else X
-    n_threads = 1 if X.size < _SERIAL_VALUES else thread_count(None)
+    n_threads = _threads_for(X)
     if not copy:
         return X if all_finite(X, n_threads) else None
     own = np.empty_like(X)
@@ -138,6 +138,8 @@ def _canonical_csr(X: Sparse, copy: bool, name: str) -> Sparse:
             f"{name} has shape {X.shape} and {X.nnz:,} stored values; a sparse matrix may have at "
             f"most {_INDEX_LIMIT:,} rows, columns and values. Pass it in parts."
         )
+    if not copy and _is_ready(X):
+        return X if type(X) is sp.csr_array else sp.csr_array(X)
     if X.format in ("csr", "csc") and not _indices_in_range(X):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape.")
     X = X.tocsr()
@@ -154,6 +156,22 @@ def _canonical_csr(X: Sparse, copy: bool, name: str) -> Sparse:
     canonical = sp.csr_array(arrays, shape=X.shape)
     canonical.sum_duplicates()
     return canonical
+
+
+def _is_ready(X: Sparse) -> bool:
+    if X.format != "csr" or not (X.dtype is _FLOAT64 or X.dtype is _FLOAT32):
+        return False
+    values, indices, starts = parts = X.data, X.indices, X.indptr
+    return (
+        indices.dtype == starts.dtype == np.int32
+        and 0 < len(values) == len(indices) == starts[-1]
+        and all(part.flags.c_contiguous and part.flags.aligned for part in parts)
+        and is_canonical(indices, starts, X.shape[1], _threads_for(values))
+    )
+
+
+def _threads_for(values: np.ndarray) -> int:
+    return 1 if values.size < _SERIAL_VALUES else thread_count(None)
 
 
 def _indices_in_range(X: Sparse) -> bool:

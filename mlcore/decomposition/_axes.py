@@ -5,14 +5,13 @@ and the caller moves on when the variances that it needs are too small a share o
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, svds
 
-from mlcore._core.blas import serial_blas
+from mlcore._core.blas import serial_blas, summed
 from mlcore._core.memory import require_memory
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._spectrum import triangular_factor
@@ -57,17 +56,17 @@ def _blocked_covariance(design: Design) -> tuple[np.ndarray, np.ndarray]:
     X, centre = design.X, design.centre.astype(design.dtype)
 
     @np.errstate(all="ignore")
-    def products(start: int) -> tuple[np.ndarray, np.ndarray]:
-        block = X[start : start + _BLOCK_ROWS] - centre
-        return block.T @ block, np.ones(len(block), X.dtype) @ block
+    def products(start: int) -> np.ndarray:
+        rows = X[start : start + _BLOCK_ROWS]
+        block = np.empty((len(rows), len(centre) + 1), X.dtype)
+        np.subtract(rows, centre, out=block[:, :-1])
+        block[:, -1] = 1
+        return block.T @ block
 
-    matrix, sums = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
-    with serial_blas, ThreadPoolExecutor(design.n_threads) as pool, np.errstate(all="ignore"):
-        for part, part_sums in pool.map(products, range(0, len(X), _BLOCK_ROWS)):
-            matrix += part
-            sums += part_sums
-        matrix -= np.outer(sums, sums / len(X))
-    return matrix, sums / len(X) + (centre - design.centre)
+    sums = summed(products, range(0, len(X), _BLOCK_ROWS), design.n_threads)
+    with np.errstate(all="ignore"):
+        means = sums[-1, :-1] / len(X)
+        return sums[:-1, :-1] - np.outer(sums[-1, :-1], means), means + (centre - design.centre)
 
 
 def _by_columns(design: Design, k: int) -> Iterator[Axes]:

@@ -21,7 +21,8 @@ class Cholesky:
     def __init__(self, matrix: np.ndarray, ridge: float = 0, mend: bool = False) -> None:
         self.scale = np.sqrt(np.maximum(matrix.diagonal() + ridge, 0))
         self._inverse = (self.scale > 0) / np.where(self.scale > 0, self.scale, 1)
-        self._scaled = matrix * self._inverse * self._inverse[:, None]
+        self._scaled = matrix * self._inverse
+        self._scaled *= self._inverse[:, None]
         for jitter in (1e-13, 1e-10, 1e-6, 1e-2, len(matrix)) if mend else (0,):
             self._scaled.flat[:: len(matrix) + 1] = 1 + jitter
             self.upper, self._failed = lapack.dpotrf(self._scaled.T)

@@ -137,6 +137,11 @@ class Design:
         self.centre = centre
         self._choose(self.chosen, self.weights)
 
+    def set_threads(self, n_threads: int) -> None:
+        """Set how many threads later passes may use."""
+        self.n_threads = n_threads
+        self._choose(self.chosen, self.weights)
+
     def subset(self, rows: np.ndarray, factors: np.ndarray | None = None) -> Self:
         """Return some of the rows, with their weights times ``factors``."""
         part, weights = copy.copy(self), factors

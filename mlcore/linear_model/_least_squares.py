@@ -15,9 +15,9 @@ from scipy import linalg
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
+from mlcore._core.blas import summed
 from mlcore._core.memory import require_memory
 from mlcore._kernels.linear import passes
-from mlcore._kernels.linear.rows import Rows
 from mlcore.linear_model._algebra import TRUSTED, Cholesky, Operator, conjugate_gradients
 from mlcore.linear_model._design import Design, about
 from mlcore.linear_model._lasso_solver import lasso_solver
@@ -155,16 +155,16 @@ class WideSolver(Solver):
             X = design.sparse_rows()
             shared = X @ self.means - self.means @ self.means / 2
             return (X @ X.T).toarray() - shared - shared[:, None]
-        n = design.n_rows
-        products, step = np.zeros((n, n)), max(4 * n, _BLOCK_VALUES // n)
-        space = np.empty((min(step, design.n_columns), n))
-        for start in range(0, design.n_columns, step):
-            columns = np.arange(start, min(start + step, design.n_columns))
-            block = space[: len(columns)]
-            design.rows.copy_columns(columns, self.means[columns], block)
-            turned = Rows(block, np.zeros(n), False, None, design.n_threads)
-            products += passes.gram(turned)[0, :n, :n]
-        return products
+        X = design.X if design.chosen is None else design.X[design.chosen]
+        step = max(design.n_rows, _BLOCK_VALUES // design.n_rows)
+
+        def products(start: int) -> np.ndarray:
+            columns = slice(start, start + step)
+            block = X[:, columns] - design.centre[columns]
+            block -= self.means[columns]
+            return block @ block.T
+
+        return summed(products, range(0, design.n_columns, step), design.n_threads)
 
     @cached_property
     def reduced(self) -> tuple[np.ndarray, TallSolver]:

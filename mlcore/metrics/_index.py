@@ -116,7 +116,12 @@ class Indexer:
         """A tree that suits the rows can still fail far-off queries, or a large k."""
         index = self.index
         many = queries.shape[0] >= _RECHECK_QUERIES
-        if many and self.algorithm == "auto" and isinstance(index, KDTree):
+        if (
+            many
+            and self.algorithm == "auto"
+            and self.rows.shape[1] > 3
+            and isinstance(index, KDTree)
+        ):
             scan_cycles = self._scan_cycles() * (1 + 64 / len(queries))  # with building it
             if _probe(index, queries, k) > scan_cycles + 500 * k:
                 return self._scan(n_threads)

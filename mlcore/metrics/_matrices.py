@@ -93,13 +93,16 @@ def _cosine_distances(A: Matrix, B: Matrix, n_threads: int) -> np.ndarray:
     unit_A, zero_A = directions(A, n_threads)
     unit_B, zero_B = (unit_A, zero_A) if B is A else directions(B, n_threads)
     if isinstance(A, np.ndarray) and A.dtype == np.float32:  # keep the digits in which rows differ
-        centre = unit_B.mean(axis=0)
-        unit_A, unit_B = ((unit - centre).astype(A.dtype) for unit in (unit_A, unit_B))
+        centre = unit_B[:: 1 + len(B) // _BLAS_ROWS].mean(axis=0)
+        unit_A, unit_B = (
+            np.subtract(unit, centre, out=np.empty(unit.shape, A.dtype))
+            for unit in (unit_A, unit_B)
+        )
     else:
         unit_A, unit_B = (unit.astype(A.dtype, copy=False) for unit in (unit_A, unit_B))
     out = evaluate(Formula("sqeuclidean", gamma=0.5, ceiling=2), unit_A, unit_B, n_threads)
     out[zero_A] = ~zero_B
-    out[:, zero_B] = ~zero_A[:, None]
+    out[:, zero_B.nonzero()[0]] = ~zero_A[:, None]
     return out
 
 

@@ -32,6 +32,7 @@ from mlcore.svm._linear_problem import Fitted, Intervals, LinearProblem
 from mlcore.svm._workers import solve_all
 
 _DUAL_EPOCHS = 150  # after these, columns in very different units are the likely cause
+_SHARED_VALUES = 200_000  # fewer keep threads waiting for each other in Python
 
 
 class _LinearMachine(LinearModel):
@@ -62,8 +63,13 @@ class _LinearMachine(LinearModel):
         self, problem: LinearProblem, intervals_of: Callable[[Any], Intervals], tasks: Sequence[Any]
     ) -> np.ndarray:
         """Return theta, with a column for each task."""
-        primal = problem.l1 or has_hessian(problem)
+        design = problem.design
+        # Dual descent keeps a thread to itself, so a lone problem is better served by Newton's.
+        primal = problem.l1 or has_hessian(problem) or (problem.squared and len(tasks) == 1)
         dual = None if primal else DualSolver(problem, seed_of(self.random_state))
+        shared = not problem.l1 and design.rows.n_values > _SHARED_VALUES
+        if (n_workers := min(len(tasks), design.n_threads) if shared else 1) > 1:
+            design.set_threads(design.n_threads // n_workers)
 
         def make_worker(tick: Callable[[], object]) -> Callable[[Any], Fitted]:
             def solve(task: Any) -> Fitted:
@@ -77,7 +83,6 @@ class _LinearMachine(LinearModel):
 
             return solve
 
-        n_workers = 1 if primal else min(len(tasks), problem.design.n_threads)
         return self._conclude(solve_all(self, make_worker, tasks, n_workers))
 
     def _conclude(self, fits: list[Fitted]) -> np.ndarray:

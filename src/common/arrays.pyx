@@ -1,5 +1,6 @@
-"""The input gate's pass over an array: look for NaN and infinity, and copy on the way."""
+"""The input gate's passes: look for NaN and infinity, copying on the way; check sparse indices."""
 from cython cimport floating
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from .matrix cimport Matrix, matrix_of
@@ -54,3 +55,35 @@ def all_finite(values, int n_threads=1, copy_to=None):
         job.copy = <char*>matrix_of(copy_to).data
     job.launch(ceil_div(job.n_bytes, TASK_BYTES), threads_worth(job.n_bytes / 16, n_threads))
     return job.finite
+
+
+cdef class OrderCheck(Job):
+    cdef const int32_t[::1] indices, starts
+    cdef Py_ssize_t task_lines
+    cdef int32_t width
+    cdef bint canonical
+
+    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
+        cdef Py_ssize_t i, at, start, stop, first = task * self.task_lines
+        cdef const int32_t* indices = &self.indices[0]
+        cdef int wrong = 0
+        for i in range(first, min(self.starts.shape[0] - 1, first + self.task_lines)):
+            start, stop = self.starts[i], self.starts[i + 1]
+            wrong |= not 0 <= start <= stop <= self.indices.shape[0]
+            if start < stop and not wrong:
+                wrong |= indices[start] < 0 or indices[stop - 1] >= self.width
+                for at in range(start + 1, stop):
+                    wrong |= indices[at] <= indices[at - 1]
+        if wrong:
+            self.canonical = False
+        return 0
+
+
+def is_canonical(indices, starts, int32_t width, int n_threads):
+    """Say whether each line of a compressed matrix has rising 32-bit indices below `width`."""
+    cdef OrderCheck job = OrderCheck.__new__(OrderCheck)
+    job.indices, job.starts, job.width, job.canonical = indices, starts, width, True
+    n_threads = threads_worth(len(indices) / 2, n_threads)
+    job.task_lines = ceil_div(len(starts), n_threads)
+    job.launch(n_threads, n_threads)
+    return job.canonical

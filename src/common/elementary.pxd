@@ -10,45 +10,57 @@ from .simd cimport (
 )
 
 
-cdef inline vec[floating] expm1_reduced(vec[floating] x, vec[floating]* power) noexcept nogil:
-    """Return r, and a power of two, such that exp(x) = 2 * power * (1 + r)."""
+cdef enum:
+    EXP_VECS = 4  # at most, in step: one alone waits on its own chain of multiplications
+
+
+cdef inline void expm1_reduced(vec[floating]* x, vec[floating]* power, int count) noexcept nogil:
+    """Replace each x by r, and write a power of two, such that exp(x) = 2 * power * (1 + r)."""
     cdef bint single = floating is float
-    cdef int i, n_terms = 7 if single else 12
+    cdef int i, v, n_terms = 7 if single else 12
     # Adding 1.5 * 2^mantissa rounds to an integer, and leaves it, biased, in the low bits.
-    cdef floating shift = 12582912.0 + 126 if single else 6755399441055744.0 + 1022
-    cdef vec[floating] rounder = splat(shift)
-    cdef vec[floating] biased = x * splat(<floating>1.4426950408889634) + rounder
-    cdef vec[floating] n = biased - rounder
-    # log 2 in two parts, the first so short that its product with n is exact.
-    cdef vec[floating] r = (x - n * splat(<floating>0.693145751953125)
-                            - n * splat(<floating>1.4286068203094173e-06))
+    cdef vec[floating] n, rounder = splat(
+        <floating>(12582912.0 + 126 if single else 6755399441055744.0 + 1022))
+    cdef vec[floating] series[EXP_VECS]
     cdef double factorial = 5040 if single else 479001600
-    # Even and odd terms are summed apart, which halves the chain of dependent steps.
-    cdef vec[floating] newer = splat(<floating>(1 / factorial)), square = r * r
-    factorial /= n_terms
-    cdef vec[floating] older = newer
-    newer = splat(<floating>(1 / factorial))
-    for i in range(n_terms - 1, 2, -1):
+    for v in range(count):
+        n = x[v] * splat(<floating>1.4426950408889634) + rounder
+        power[v], n = shift_left(n, 23 if single else 52), n - rounder
+        # log 2 in two parts, the first so short that its product with n is exact.
+        x[v] = (x[v] - n * splat(<floating>0.693145751953125)
+                - n * splat(<floating>1.4286068203094173e-06))
+        series[v] = splat(<floating>(1 / factorial))
+    for i in range(n_terms, 1, -1):
         factorial /= i
-        older, newer = newer, older * square + splat(<floating>(1 / factorial))
-    power[0] = shift_left(biased, 23 if single else 52)
-    return (older * r + newer) * square + r
+        for v in range(count):
+            series[v] = series[v] * x[v] + splat(<floating>(1 / factorial))
+    for v in range(count):
+        x[v] = series[v] * x[v]
+
+
+cdef inline void exponentiate(vec[floating]* x, int count) noexcept nogil:
+    """Replace up to EXP_VECS vectors by their exp; a result near the least normal number is 0."""
+    cdef bint single = floating is float
+    cdef vec[floating] power[EXP_VECS]
+    cdef int v
+    for v in range(count):
+        x[v] = vmax(splat(<floating>(-87.4 if single else -708.5)), x[v])
+        x[v] = vmin(splat(<floating>(88.8 if single else 709.9)), x[v])
+    expm1_reduced(x, &power[0], count)
+    for v in range(count):
+        x[v] = (x[v] * splat(<floating>2) + splat(<floating>2)) * power[v]
 
 
 cdef inline vec[floating] vexp(vec[floating] x) noexcept nogil:
-    """exp(x); a result near or below the smallest normal number becomes 0."""
-    cdef bint single = floating is float
-    cdef vec[floating] power, rest
-    x = vmax(splat(<floating>(-87.4 if single else -708.5)), x)
-    x = vmin(splat(<floating>(88.8 if single else 709.9)), x)
-    rest = expm1_reduced(x, &power)
-    return (rest * splat(<floating>2) + splat(<floating>2)) * power
+    exponentiate(&x, 1)
+    return x
 
 
 cdef inline vec[floating] vtanh(vec[floating] x) noexcept nogil:
     cdef vec[floating] power, rest, grown, two = splat(<floating>2)
     x = vmin(splat(<floating>20), vmax(splat(<floating>-20), x))
-    rest = expm1_reduced(x * two, &power)
+    rest = x * two
+    expm1_reduced(&rest, &power, 1)
     power = power * two
     grown = power * rest + (power - splat(<floating>1))  # exp(2x) - 1, without cancellation
     return grown / (grown + two)

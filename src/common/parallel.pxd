@@ -1,5 +1,6 @@
 cdef class Job:
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil
+    cdef int share(self, Py_ssize_t n_tasks) except -1 nogil
     cdef int launch(self, Py_ssize_t n_tasks, int n_threads) except -1
 
 

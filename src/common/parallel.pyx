@@ -13,9 +13,15 @@ cdef extern from *:
     #define HAS_OPENMP 0
     #define omp_get_max_threads() 1
     #endif
+    // A prange would take the GIL in every thread, which costs more than a brief task does.
+    static void run_shared(void* job, void (*run)(void*, int), int n) {
+        #pragma omp parallel for schedule(static, 1) num_threads(n)
+        for (int task = 0; task < n; task++) run(job, task);
+    }
     """
     bint HAS_OPENMP
     int omp_get_max_threads()
+    void run_shared(void* job, void (*run)(void*, int) noexcept nogil, int n) nogil
 
 # Looking for a signal takes the GIL, which can mean waiting for another Python thread.
 cdef double SECONDS_BETWEEN_POLLS = 0.1
@@ -45,6 +51,10 @@ cdef inline int poll(double* last) except -1 nogil:
     return 0
 
 
+cdef void run_unchecked(void* job, int task) noexcept nogil:
+    (<Job>job).run(task, task)
+
+
 cdef class Job:
     """Work that is cut into tasks. A subclass holds the arrays and overrides `run`.
 
@@ -54,6 +64,11 @@ cdef class Job:
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         raise NotImplementedError
+
+    cdef int share(self, Py_ssize_t n_tasks) except -1 nogil:
+        """Give each of a few brief tasks, which must not raise, a thread: always the same one."""
+        run_shared(<void*>self, run_unchecked, n_tasks)
+        return 0
 
     cdef int launch(self, Py_ssize_t n_tasks, int n_threads) except -1:
         """Run every task, without the GIL. The first exception stops the rest and is raised."""

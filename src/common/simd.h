@@ -30,6 +30,8 @@ template <class T> constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
 template <class T> inline T* aligned(T* p) {
     return (T*)(((uintptr_t)p + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES);
 }
+// GCC deletes calls of a function that does nothing but prefetch, unless it has a side effect.
+inline void prefetch(const void* p) { __builtin_prefetch(p); __asm__ volatile(""); }
 template <class T> inline vec<T> splat(T x) { return x - vec<T>{}; }
 template <class T> inline vec<T> load(const T* p) { vec<T> v; memcpy(&v, p, sizeof v); return v; }
 template <class T> inline void store(T* p, vec<T> v) { memcpy(p, &v, sizeof v); }
@@ -178,8 +180,18 @@ template <class T> inline vec<T> where_equal(vec<T> a, vec<T> b, vec<T> yes, vec
     return a == b ? yes : no;
 }
 
+// Before AVX-512 no instruction converts these, but 2^52 + n has n as its low bits.
 inline vec<double> load_bit_field(const long long* p, int shift, long long mask) {
-    return __builtin_convertvector(load(p) >> shift & mask, vec<double>);
+    return merge_bits<double>((vec<double>)((bits<double>)load(p) >> shift & mask), splat(0x1p52))
+        - 0x1p52;
+}
+
+inline vec<double> load_longs(const long long* p) {
+    return (vec<double>)(load(p) + (vec<long long>)splat(0x1.8p52)) - 0x1.8p52;
+}
+
+inline vec<long long> nearest_longs(vec<double> a) {
+    return (vec<long long>)(a + 0x1.8p52) - (vec<long long>)splat(0x1.8p52);
 }
 
 inline vec<double> load_integers(const int* p) {
@@ -191,6 +203,10 @@ inline vec<double> load_integers(const int* p) {
     return vec<double>{double(p[0]), double(p[1])};
 #endif
 }
+
+using long_pair = sized<long long, 16>::type;
+inline long_pair load_pair(const long long* p) { long_pair v; memcpy(&v, p, 16); return v; }
+inline void store_pair(long long* p, long_pair v) { memcpy(p, &v, 16); }
 
 template <int N, class T> inline void add_short(T* sums, const T* terms) {
     typename sized<T, N * sizeof(T)>::type a, b;

@@ -15,7 +15,6 @@ cdef extern from "simd.h" nogil:
         SUMS_PER_LANE  # 2 where byte_dot keeps two wrapping 16-bit sums in a lane, else 1
 
     int lowest_bit "__builtin_ctz"(unsigned)
-    void prefetch "__builtin_prefetch"(const void*)
 
 
 cdef extern from "simd.h" namespace "simd" nogil:
@@ -24,8 +23,10 @@ cdef extern from "simd.h" namespace "simd" nogil:
         vec[T] operator-(vec[T])
         vec[T] operator*(vec[T])
         vec[T] operator/(vec[T])
+        vec[T] operator<<(vec[T])
         T operator[](int)
 
+    void prefetch(const void*)
     T* aligned[T](T*)  # the next address at which no vector straddles two cache lines
     vec[T] splat[T](T)
     vec[T] load[T](const T*)
@@ -63,7 +64,14 @@ cdef extern from "simd.h" namespace "simd" nogil:
 
     vec[T] where_equal[T](vec[T] a, vec[T] b, vec[T] yes, vec[T] no)
     vec[double] load_integers(const int*)
-    vec[double] load_bit_field(const long long*, int shift, long long mask)
+    vec[double] load_bit_field(const long long*, int shift, long long mask)  # of up to 52 bits
+    vec[double] load_longs(const long long*)  # this and the next: of sizes below 2^51
+    vec[long long] nearest_longs(vec[double])
+
+    cdef cppclass long_pair:
+        long_pair operator+(long_pair)
+    long_pair load_pair(const long long*)
+    void store_pair(long long*, long_pair)
 
     # One addition of two or four neighbouring numbers, whatever the vector's width.
     void add_pair "simd::add_short<2>"(long long* sums, const long long* terms)

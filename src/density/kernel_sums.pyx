@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport M_PI, log
 from libcpp.vector cimport vector
 
-from ..common.elementary cimport vexp, vlog
+from ..common.elementary cimport EXP_VECS, exponentiate, vexp, vlog
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport (
     LANES, load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsqrt, vsum,
@@ -184,7 +184,11 @@ cdef void add_block(
         if top[0] > found.top:
             found.total, found.top = found.total * vexp(splat(found.top) - top)[0], top[0]
         for v in range(n):  # subnormal numbers are slow, so stop short of them
-            values[v] = vexp(vmax(values[v] - top, splat(-600.0)))
+            values[v] = vmax(values[v] - top, splat(-600.0))
+        for v in range(n, round_up(n, EXP_VECS)):
+            values[v] = splat(0.0)
+        for v in range(ceil_div(n, EXP_VECS)):
+            exponentiate(&values[v * EXP_VECS], EXP_VECS)
     for v in range(n):
         total = total + values[v] * load(weights + v * STEP)
     cdef double before = found.total, depth

@@ -1,8 +1,8 @@
 """What turns a distance or a dot product into a kernel's value."""
 from cython cimport floating
 
-from ..common.elementary cimport vexp, vtanh
-from ..common.simd cimport splat, vec, vmin
+from ..common.elementary cimport EXP_VECS, exponentiate, vexp, vtanh
+from ..common.simd cimport VECTOR_BYTES, load, splat, store, vec, vmin
 
 
 cdef enum Shape:
@@ -39,3 +39,21 @@ cdef inline vec[floating] apply_curve(const Curve* curve, vec[floating] x) noexc
             power = power * x
         bits >>= 1
     return power
+
+
+cdef inline void apply_to_line(
+    Curve curve, const floating* x, Py_ssize_t n, floating* out
+) noexcept nogil:
+    """n must be whole vectors."""
+    cdef Py_ssize_t v, at = 0, step = VECTOR_BYTES // sizeof(floating)
+    cdef vec[floating] several[EXP_VECS]
+    while curve.shape == DECAY and at + EXP_VECS * step <= n:
+        for v in range(EXP_VECS):
+            several[v] = load(x + at + v * step) * splat(<floating>-curve.gamma)
+        exponentiate(&several[0], EXP_VECS)
+        for v in range(EXP_VECS):
+            store(out + at + v * step, several[v])
+        at += EXP_VECS * step
+    while at < n:
+        store(out + at, apply_curve(&curve, load(x + at)))
+        at += step

@@ -5,11 +5,14 @@ total more than the bar (Arya and Mount's incremental distance). kd_build.pyx gr
 """
 import numpy as np
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint16_t
+from libcpp.vector cimport vector
 
-from ..common.parallel cimport ceil_div
-from ..common.simd cimport LANES, load_bytes, lowest_bit, not_above, splat, store, vec
+from ..common.parallel cimport Job, ceil_div
+from ..common.simd cimport (
+    LANES, load, load_bytes, lowest_bit, not_above, splat, store, vec, where_less,
+)
 from .exact cimport Rows
 from .frame cimport Frame, bar_for, bounds_of, place_query, raised
 from .metric cimport (
@@ -25,7 +28,8 @@ ctypedef fused Term:
 
 cdef enum:
     ARRANGE_DEPTH = 12  # queries that agree on this many splits are searched together
-    ARRANGE_FROM = 256  # queries; fewer share too little of a tree
+    ARRANGE_FROM = 1024  # queries; fewer share too little of a tree
+    ROUTED_QUERIES = 1024
 
 
 cdef struct Walk:
@@ -71,24 +75,13 @@ cdef class KDTree(FramedIndex):
             position += leaf_at(self, position).count
         return order.base
 
-    cdef object arrange(self, const Rows* queries):
+    cdef object arrange(self, const Rows* queries, int n_threads):
         if queries.n_rows < ARRANGE_FROM:
             return None
-        cdef uint16_t[::1] paths = np.empty(queries.n_rows, np.uint16)
-        cdef float[::1] z = np.empty(self.metric.n_columns, np.float32)
-        cdef Py_ssize_t query
-        cdef int _, at, side, path
-        with nogil:
-            for query in range(queries.n_rows):
-                place_query(&self.frame, queries, query, &z[0])
-                at, path = self.root, 0
-                for _ in range(ARRANGE_DEPTH):
-                    path *= 2
-                    if at >= 0:
-                        side = side_of(self.nodes + at, &z[0])
-                        at, path = self.nodes[at].children[side], path + side
-                paths[query] = path
-        return paths.base.argsort(kind="stable").astype(np.int64, copy=False)
+        cdef Routing job = Routing.__new__(Routing)
+        job.tree, job.queries, job.paths = self, queries, np.empty(queries.n_rows, np.uint16)
+        job.launch(ceil_div(queries.n_rows, ROUTED_QUERIES), n_threads)
+        return job.paths.base.argsort(kind="stable").astype(np.int64, copy=False)
 
     cdef int scan(self, Batch* batch) except -1 nogil:
         cdef Py_ssize_t d = self.metric.n_columns
@@ -106,6 +99,29 @@ cdef class KDTree(FramedIndex):
         if self.metric.kind == CHEBYSHEV:
             return descend(<Maxima*>&self.metric, self, &walk, self.root, 0)
         return descend(<Powers*>&self.metric, self, &walk, self.root, 0)
+
+
+cdef class Routing(Job):
+    """Finds the sides that each query takes at the top of the tree."""
+    cdef KDTree tree
+    cdef const Rows* queries
+    cdef uint16_t[::1] paths
+
+    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
+        cdef vector[float] z
+        cdef Py_ssize_t query, first = task * ROUTED_QUERIES
+        cdef int _, at, side, path
+        z.resize(self.tree.metric.n_columns)
+        for query in range(first, min(self.queries.n_rows, first + ROUTED_QUERIES)):
+            place_query(&self.tree.frame, self.queries, query, z.data())
+            at, path = self.tree.root, 0
+            for _ in range(ARRANGE_DEPTH):
+                path *= 2
+                if at >= 0:
+                    side = side_of(self.tree.nodes + at, z.data())
+                    at, path = self.tree.nodes[at].children[side], path + side
+            self.paths[query] = path
+        return 0
 
 
 cdef inline double leaf_cycles(KDTree tree, Py_ssize_t count) noexcept nogil:
@@ -137,6 +153,17 @@ cdef int descend(const Term* term, KDTree tree, Walk* walk, int at, double total
     return 0
 
 
+cdef inline unsigned lowest_lanes(const float* totals, Py_ssize_t n, Py_ssize_t k) noexcept nogil:
+    """Mark the k lowest of the first n totals, in two vectors."""
+    cdef vec[float] zero = splat(<float>0), one = splat(<float>1), left = zero, right = zero
+    cdef Py_ssize_t i
+    for i in range(min(n, 2 * LANES)):
+        left = left + where_less(splat(totals[i]), load(totals), one, zero)
+        right = right + where_less(splat(totals[i]), load(totals + LANES), one, zero)
+    one = splat(<float>(k - 1))
+    return not_above(left, one) | not_above(right, one) << LANES
+
+
 cdef int scan_leaf(const Term* term, KDTree tree, Walk* walk, const Leaf* leaf) except -1 nogil:
     cdef const Frame* frame = &tree.frame
     cdef Collector* collector = walk.collector
@@ -148,7 +175,7 @@ cdef int scan_leaf(const Term* term, KDTree tree, Walk* walk, const Leaf* leaf) 
     cdef float bar = bar_for(frame, collector.limit, slack)
     cdef float totals[2 * LANES]
     cdef vec[float] left, right, z, step = splat(<float>leaf.step)
-    cdef unsigned lanes
+    cdef unsigned lanes, early
     if leaf.identical and walk.batch.k:
         count = min(count, walk.batch.k + 1)  # ties go to the lower rows; one may be the query
     while first < count:
@@ -162,12 +189,14 @@ cdef int scan_leaf(const Term* term, KDTree tree, Walk* walk, const Leaf* leaf) 
         lanes = not_above(left, splat(bar)) | not_above(right, splat(bar)) << LANES
         if count - first < 2 * LANES:
             lanes &= (1u << (count - first)) - 1
+        # Until k rows are known nothing can be ruled out, so the likeliest go first.
+        early = lowest_lanes(totals, count - first, walk.batch.k) if bar == INFINITY else 0
         while lanes:
-            i = lowest_bit(lanes)
+            i = lowest_bit(lanes & early or lanes)
             lower, upper = bounds_of(frame, totals[i], slack)
             tree.offer(walk.batch, collector, rows[first + i], lower, upper)
             bar = bar_for(frame, collector.limit, slack)
-            lanes &= (lanes - 1) & (
+            lanes &= ~(1u << i) & (
                 not_above(left, splat(bar)) | not_above(right, splat(bar)) << LANES)
         first += 2 * LANES
     walk.bar = bar_for(frame, collector.limit, collector.slack)

@@ -3,8 +3,8 @@ import numpy as np
 
 from ..common.matrix cimport matrix_of, row_of
 from ..common.parallel cimport ceil_div, round_up, threads_worth
-from ..common.simd cimport LANES, VECTOR_BYTES, aligned, load, store
-from .curve cimport apply_curve, curve_of
+from ..common.simd cimport LANES, VECTOR_BYTES, aligned
+from .curve cimport apply_to_line, curve_of
 from .metric cimport metric_of
 from .tile cimport PANEL, TILE_ROWS, pack_row, tile_totals
 
@@ -58,21 +58,17 @@ cdef void fill_group(
     """Write one group's values at the start of the lines."""
     cdef Py_ssize_t first = group * panels.group, d = panels.metric.n_columns
     cdef Py_ssize_t count = round_up(min(panels.group, panels.n - first), PANEL)
-    cdef Py_ssize_t i, v, top = 0, step = VECTOR_BYTES // sizeof(floating)
+    cdef Py_ssize_t i, v, top = 0
     cdef Py_ssize_t width = PANEL * 4 // sizeof(floating)
     cdef floating room[TILE_ROWS * GROUP_ROWS + LANES]
     cdef floating* totals = aligned(&room[0])
-    cdef floating* line
-    cdef Curve curve = panels.curve
     while top < n_rows:
         for v in range(count // width):
             tile_totals(
                 &panels.metric, rows, numbers + top, n_rows - top,
                 <floating*>panels.data + (first + v * width) * d, totals + v * width, count)
         for i in range(min(<Py_ssize_t>TILE_ROWS, n_rows - top)):
-            line = lines + slots[top + i] * stride
-            for v in range(count // step):
-                store(line + v * step, apply_curve(&curve, load(totals + i * count + v * step)))
+            apply_to_line(panels.curve, totals + i * count, count, lines + slots[top + i] * stride)
         top += TILE_ROWS
 
 

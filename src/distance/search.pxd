@@ -36,7 +36,7 @@ cdef class Index:
     cdef public double query_cycles
     cdef double worst_query_cycles
 
-    cdef object arrange(self, const Rows* queries)
+    cdef object arrange(self, const Rows* queries, int n_threads)
     cdef double reach(self, double distance) noexcept nogil
     cdef int scan(self, Batch* batch) except -1 nogil
     cdef int offer(

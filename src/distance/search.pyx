@@ -59,7 +59,7 @@ cdef class Index:
             self.query_cycles += column_cycles * matrix.size
         self.worst_query_cycles = self.query_cycles
 
-    cdef object arrange(self, const Rows* queries):
+    cdef object arrange(self, const Rows* queries, int n_threads):
         """Return the order in which to take the queries, or None if it does not matter."""
         return None
 
@@ -185,7 +185,7 @@ cdef class Search(Job):
         self.index, self.queries, self.own_from = index, rows_of(queries), own_from
         cdef Py_ssize_t n = self.queries.n_rows
         cdef const int64_t[::1] order
-        if (arranged := index.arrange(&self.queries)) is not None:
+        if (arranged := index.arrange(&self.queries, n_threads)) is not None:
             order = arranged
             self.order = &order[0]
         # A scan reads all the rows even for one query, and that costs what several more would.

@@ -122,21 +122,20 @@ cdef class SparseTable(TableJob):
             for j in range(n):
                 members.push_back(first + j)
             invert(block, kind, &table.B.sparse, table.metric.n_columns, members)
-        cdef double* line = block.overlaps.data()
+        cdef double* overlaps = block.overlaps.data()
+        cdef double* line
         for i in range(top, min(table.A.n_rows, top + self.task_rows)):
+            line = overlaps if table.out.single else <double*>row_of(&table.out, i) + first
             if has_overlaps(kind):
                 find_overlaps(block, kind, &table.A.sparse, i)
                 finish_line(
-                    table, i, first, n, line, line, own_total(kind, &table.A.sparse, i),
+                    table, i, first, n, overlaps, line, own_total(kind, &table.A.sparse, i),
                     <double*>NULL if kind == PRODUCT else block.owns.data())
             else:
                 for j in range(n):
                     line[j] = exact_distance(&table.metric, &table.A, i, &table.B, first + j)
-            for j in range(n):
-                if table.out.single:
-                    (<float*>row_of(&table.out, i))[first + j] = line[j]
-                else:
-                    (<double*>row_of(&table.out, i))[first + j] = line[j]
+            for j in range(n if table.out.single else 0):
+                (<float*>row_of(&table.out, i))[first + j] = line[j]
         return 0
 
 

@@ -17,7 +17,9 @@ from .rows cimport (
     SparseRow, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
     sparse_dots, sparse_line,
 )
-from .tiles cimport DOUBLES, STRIP, One, Product, Three, add_multiple, add_product, four_dots
+from .tiles cimport (
+    DOUBLES, STRIP, One, Product, Three, Two, add_multiple, add_product, four_dots,
+)
 
 import numpy as np
 
@@ -221,7 +223,8 @@ cdef class ScorePass(Pass):
         cdef double* squares = scores + (K + 2) * self.depth
         cdef const double* intercepts = self.coefficients + self.table.n_columns * K
         cdef SparseRow row
-        cdef double[8] found
+        cdef double[3 * 8] found
+        cdef Py_ssize_t span = 3 * DOUBLES
         for r in range(n):
             row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
             if self.squared:
@@ -231,9 +234,15 @@ cdef class ScorePass(Pass):
             for k in range(K):
                 if 2 * K < DOUBLES or K == 1:
                     found[k] = sparse_dot(row, self.coefficients + k, K)
-                elif k % DOUBLES == 0:  # spare lanes end within the intercepts, at the latest
-                    store(&found[0], sparse_dots(row, self.coefficients + k, K))
-                scores[k * self.depth + r] = found[k % DOUBLES] + self.table.one * intercepts[k]
+                elif k % span:  # spare lanes end within the intercepts, at the latest
+                    pass
+                elif K - k > 2 * DOUBLES:
+                    sparse_dots(<Three*>NULL, row, self.coefficients + k, K, found)
+                elif K - k > DOUBLES:
+                    sparse_dots(<Two*>NULL, row, self.coefficients + k, K, found)
+                else:
+                    sparse_dots(<One*>NULL, row, self.coefficients + k, K, found)
+                scores[k * self.depth + r] = found[k % span] + self.table.one * intercepts[k]
 
     cdef double log_loss(
         self, Py_ssize_t start, Py_ssize_t n, double* scores, double* weights,
@@ -285,8 +294,8 @@ cdef class ScorePass(Pass):
         cdef Py_ssize_t power, j, width = self.table.width
         cdef Product product = Product(factors, block, sums, self.depth, 1, n, width, NULL, NULL)
         for power in range(self.n_powers):
-            for j in range(n * width if power else 0):
-                block[j] *= block[j]
+            for j in range(n * width // DOUBLES if power else 0):
+                store(block + j * DOUBLES, load(block + j * DOUBLES) * load(block + j * DOUBLES))
             add_product(&product, self.n_outputs, False)
             product.out += self.n_outputs * width
 
@@ -317,6 +326,12 @@ cdef class ScorePass(Pass):
                             line[(d + 1) * K] += factor * value * value
                         if self.n_powers > 2:
                             line[2 * (d + 1) * K] += factor * (value * value) * (value * value)
+            elif self.n_powers == 1:
+                for p in range(row.size):
+                    value, line = row.values[p], sums + row.columns[p] * K
+                    for k in range(padded // DOUBLES):
+                        store(line + k * DOUBLES,
+                              load(line + k * DOUBLES) + splat(value) * load(own + k * DOUBLES))
             else:
                 for p in range(row.size):
                     value = row.values[p]

@@ -3,8 +3,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..common.matrix cimport Compressed, Matrix, row_of
-from ..common.simd cimport load, load_doubles, splat, store, vec, where_less
-from .tiles cimport DOUBLES
+from ..common.simd cimport load, load_doubles, prefetch, splat, store, vec, where_less
+from .tiles cimport DOUBLES, Span
 
 
 cdef struct Table:
@@ -44,11 +44,24 @@ cdef inline Py_ssize_t source_row(const Table* table, Py_ssize_t i) noexcept nog
     return table.chosen[i] if table.chosen else i
 
 
-cdef inline void pack_values(const Table* table, const floating* x, double* out) noexcept nogil:
+cdef inline void pack_values(
+    const Table* table, const floating* x, double* out, const floating* coming,
+) noexcept nogil:
     cdef Py_ssize_t j = 0, d = table.n_columns
     cdef const double* centre = table.centre
     cdef floating[8] last
     cdef vec[double] rest, zero = splat(<double>0)
+    while coming and j + 16 <= d:  # a line at a time: a burst of requests would stall the work
+        prefetch(coming + j)
+        if floating is double:
+            prefetch(coming + j + 8)
+        for _ in range(16 // DOUBLES):
+            store(out + j, load_doubles(x + j) - load(centre + j))
+            j += DOUBLES
+    if coming:
+        prefetch(coming + j)
+        prefetch(coming + (j + d) // 2)
+        prefetch(coming + d - 1)
     while j + DOUBLES <= d:
         store(out + j, load_doubles(x + j) - load(centre + j))
         j += DOUBLES
@@ -61,13 +74,20 @@ cdef inline void pack_values(const Table* table, const floating* x, double* out)
     store(out + j, rest - load(centre + j))
 
 
-cdef inline void pack_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
-    """Write dense row i, centred, and the intercept's column. Later vectors are left alone."""
+cdef inline void pack_and_fetch(
+    const Table* table, Py_ssize_t i, double* out, const void* coming,
+) noexcept nogil:
+    """As `pack_row`, and meanwhile ask for the `coming` row, unless that is NULL."""
     cdef const void* x = row_of(&table.dense, source_row(table, i))
     if table.dense.single:
-        pack_values(table, <const float*>x, out)
+        pack_values(table, <const float*>x, out, <const float*>coming)
     else:
-        pack_values(table, <const double*>x, out)
+        pack_values(table, <const double*>x, out, <const double*>coming)
+
+
+cdef inline void pack_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
+    """Write dense row i, centred, and the intercept's column. Later vectors are left alone."""
+    pack_and_fetch(table, i, out, NULL)
 
 
 cdef struct SparseRow:
@@ -96,16 +116,24 @@ cdef inline double sparse_dot(SparseRow row, const double* x, Py_ssize_t stride)
     return even + odd
 
 
-cdef inline vec[double] sparse_dots(
-    SparseRow row, const double* x, Py_ssize_t stride,
+cdef inline void sparse_dots(
+    Span* span, SparseRow row, const double* x, Py_ssize_t stride, double* out,
 ) noexcept nogil:
-    """Multiply a row by a vector's worth of adjacent columns of x."""
-    cdef vec[double] even = splat(<double>0), odd = even
+    """Multiply a row by up to three vectors' worth of adjacent columns of x."""
+    cdef vec[double] even[3]
+    cdef vec[double] odd[3]
     cdef Py_ssize_t p = row.size & 1
-    if p:
-        odd = splat(row.values[0]) * load(x + row.columns[0] * stride)
+    cdef size_t v
+    for v in range(sizeof(Span)):
+        even[v] = odd[v] = splat(<double>0)
+        if p:
+            odd[v] = splat(row.values[0]) * load(x + row.columns[0] * stride + v * DOUBLES)
     while p < row.size:
-        even = even + splat(row.values[p]) * load(x + row.columns[p] * stride)
-        odd = odd + splat(row.values[p + 1]) * load(x + row.columns[p + 1] * stride)
+        for v in range(sizeof(Span)):
+            even[v] = even[v] + splat(row.values[p]) * load(
+                x + row.columns[p] * stride + v * DOUBLES)
+            odd[v] = odd[v] + splat(row.values[p + 1]) * load(
+                x + row.columns[p + 1] * stride + v * DOUBLES)
         p += 2
-    return even + odd
+    for v in range(sizeof(Span)):
+        store(out + v * DOUBLES, even[v] + odd[v])

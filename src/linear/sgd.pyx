@@ -26,7 +26,7 @@ from ..common.simd cimport (
 )
 from .order cimport RUN, draw_order, draw_woven_order
 from .rows cimport (
-    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
+    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_and_fetch, source_row, sparse_dot,
     sparse_dots, sparse_line,
 )
 from .tiles cimport DOUBLES, STRIP, One, add_multiple, dot, four_dots
@@ -83,6 +83,7 @@ cdef class Trainer(Job):
     cdef const double* gains
     cdef const double* class_weights  # of a row in its own class's output, if there are several
     cdef bint uneven, signed_labels
+    cdef bint one_gain  # whether every column with a value has the largest gain, as words do
     cdef int aggressive, n_threads
     cdef double l1, l2, momentum, intercept_gain, largest_gain, average_from, curvature, work
     cdef double slope, horizon, power
@@ -102,6 +103,7 @@ cdef class Trainer(Job):
         self.uneven = plan.gains is not None
         gains[:d] = plan.gains if self.uneven else 1
         self.arrays, self.largest_gain = [targets, row_weights, gains, plan], gains.max()
+        self.one_gain = ((gains == self.largest_gain) | (gains == 0)).all()
         self.class_weights = doubles_of(plan.class_weights)
         self.targets, self.row_weights = doubles_of(targets), doubles_of(row_weights)
         self.gains, self.order = doubles_of(gains), np.arange(n, dtype=np.int32)
@@ -231,31 +233,25 @@ cdef class Trainer(Job):
             store(rates + i, one / (slowing / splat(self.rate) + splat(self.slope) * t))
             i += DOUBLES
 
-    cdef inline void fetch(self, Py_ssize_t position) noexcept nogil:
-        cdef Py_ssize_t at = 0, i = self.order[min(position, self.table.n_rows - 1)]
-        cdef const char* row
-        cdef SparseRow line
-        prefetch(self.targets + i)
-        if self.row_weights:
-            prefetch(self.row_weights + i)
-        if self.table.sparse:
-            line = sparse_line(&self.table.csr, source_row(&self.table, i))
-            while at < min(line.size, 64):
-                prefetch(line.values + at)
-                prefetch(line.columns + at)
-                at += 8
-        else:
-            row = <const char*>row_of(&self.table.dense, source_row(&self.table, i))
-            while at < min(self.row_bytes + 63, 4 * AHEAD_BYTES):
-                prefetch(row + at)
-                at += 64
+    cdef inline Py_ssize_t source_at(self, Py_ssize_t position) noexcept nogil:
+        return source_row(&self.table, self.order[min(position, self.table.n_rows - 1)])
+
+    cdef inline void fetch_sparse(self, Py_ssize_t position, int half) noexcept nogil:
+        """Ask for half of a coming row: a whole one would queue, and stall the work."""
+        cdef SparseRow line = sparse_line(&self.table.csr, self.source_at(position))
+        cdef Py_ssize_t at, size = min(line.size, <Py_ssize_t>AHEAD_BYTES) // 32 + 1
+        prefetch(self.table.csr.starts + self.source_at(position + 4))
+        for at in range(half * size, (half + 1) * size):
+            prefetch(line.values + 16 * at)
+            prefetch(line.values + 16 * at + 8)
+            prefetch(line.columns + 16 * at)
 
     cdef void train_chunk(self, Group* group, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
         cdef double[CHUNK] rates, weights
         cdef double[CHUNK * GROUP] scores, labels
         cdef double[GROUP] pushes
         cdef Py_ssize_t r, i, k, size = group.size, stride = 1 if self.n_outputs == 1 else GROUP
-        cdef Py_ssize_t ahead = 3 if self.table.sparse else 1 + AHEAD_BYTES // (self.row_bytes + 64)
+        cdef Py_ssize_t ahead = 2 if self.table.sparse else 1 + AHEAD_BYTES // (self.row_bytes + 64)
         cdef double rate, first_step = group.clock.step
         cdef SparseRow row
         cdef bint moves
@@ -265,14 +261,20 @@ cdef class Trainer(Job):
         memset(weights, 0, sizeof(weights))
         memset(pushes, 0, sizeof(pushes))
         for r in range(n):
-            self.fetch(start + r + ahead)
+            i = self.order[min(start + r + ahead, self.table.n_rows - 1)]
+            prefetch(self.targets + i)
+            prefetch((self.row_weights or self.targets) + i)
             i, rate = self.order[start + r], rates[<Py_ssize_t>(group.clock.step - first_step)]
             weights[r] = self.row_weights[i] if self.row_weights else 1
             if self.table.sparse:
                 row = sparse_line(&self.table.csr, source_row(&self.table, i))
+                self.fetch_sparse(start + r + ahead, 0)
             else:
-                pack_row(&self.table, i, group.row)
+                pack_and_fetch(&self.table, i, group.row,
+                               row_of(&self.table.dense, self.source_at(start + r + ahead)))
             self.score(group, row, &scores[r * stride])
+            if self.table.sparse:
+                self.fetch_sparse(start + r + ahead, 1)
             moves = self.push(group, row, self.targets[i], weights[r], rate, start + r,
                               &scores[r * stride], &labels[r * stride], pushes)
             if group.velocity:
@@ -310,7 +312,7 @@ cdef class Trainer(Job):
             out[0] = sparse_dot(row, group.weights, 1)
         else:
             while k < group.size:  # a vector may run on into the next column's weights
-                store(out + k, sparse_dots(row, group.weights + k, self.column_stride))
+                sparse_dots(<One*>NULL, row, group.weights + k, self.column_stride, out + k)
                 k += DOUBLES
         for k in range(group.size):
             out[k] = out[k] * group.clock.scale + group.intercept[k]
@@ -377,7 +379,11 @@ cdef class Trainer(Job):
         cdef double* line
         for k in range(group.size if intercepts else 0):
             intercepts[k] += self.intercept_gain * pushes[k]
-        if self.table.sparse and self.n_outputs == 1:
+        if self.table.sparse and self.n_outputs == 1 and self.one_gain:
+            value = factor * pushes[0] * self.largest_gain
+            for j in range(row.size):
+                out[row.columns[j]] += value * row.values[j]
+        elif self.table.sparse and self.n_outputs == 1:
             value = factor * pushes[0]
             for j in range(row.size):
                 out[row.columns[j]] += value * row.values[j] * self.gains[row.columns[j]]

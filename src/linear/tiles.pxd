@@ -118,16 +118,17 @@ cdef inline void four_dots(
 
 cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
     """For any n."""
-    cdef vec[double] even = splat(<double>0), odd = even
-    cdef Py_ssize_t j = 0
-    while j + 2 * DOUBLES <= n:
-        even = even + load(x + j) * load(y + j)
-        odd = odd + load(x + j + DOUBLES) * load(y + j + DOUBLES)
-        j += 2 * DOUBLES
-    if j + DOUBLES <= n:
-        even = even + load(x + j) * load(y + j)
+    cdef vec[double] sums[4]
+    cdef Py_ssize_t v, j = 0
+    sums[0] = sums[1] = sums[2] = sums[3] = splat(<double>0)
+    while j + 4 * DOUBLES <= n:
+        for v in range(4):
+            sums[v] = sums[v] + load(x + j + v * DOUBLES) * load(y + j + v * DOUBLES)
+        j += 4 * DOUBLES
+    while j + DOUBLES <= n:
+        sums[0] = sums[0] + load(x + j) * load(y + j)
         j += DOUBLES
-    cdef double total = vsum(even + odd)
+    cdef double total = vsum((sums[0] + sums[1]) + (sums[2] + sums[3]))
     for j in range(j, n):
         total += x[j] * y[j]
     return total

@@ -147,8 +147,8 @@ cdef class Scores(Job):
             raise ValueError("Boosting diverged: the gradients overflowed. Lower learning_rate.")
         frexp(max(gradients, 1e-50), &gradient_bits)
         frexp(max(hessians, 1e-50), &hessian_bits)
-        scale.count_bits = bit_length(self.n_rows)
-        scale.to_gradient = ldexp(1, 61 - gradient_bits)
+        scale.count_bits = max(11, bit_length(self.n_rows))  # so the Hessians too are below 2^51
+        scale.to_gradient = ldexp(1, 50 - gradient_bits)
         scale.to_hessian = ldexp(1, 61 - scale.count_bits - hessian_bits)
         scale.from_gradient = self.gradient_unit / scale.to_gradient
         scale.from_hessian = self.hessian_unit / scale.to_hessian

@@ -8,21 +8,25 @@ A side with sums G and H takes the value v = -G / (H + l2), clipped to the node'
 scores -(2 G v + (H + l2) v^2). The gain is the sides' scores less the node's.
 """
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 from libcpp.pair cimport pair
 
 from ..common.simd cimport (
-    VECTOR_BYTES, add_pair, load, load_bit_field, lowest_bit, not_above, prefetch, splat, store,
-    vec, vmax, vmin, vlargest, where_less,
+    VECTOR_BYTES, add_pair, load, load_bit_field, load_doubles, load_longs, load_pair, long_pair,
+    lowest_bit, nearest_longs, not_above, prefetch, splat, store, store_pair, vabs, vec, vmax, vmin,
+    vlargest, where_less,
 )
 from .bins cimport MISSING_BIN
+from .ordering cimport bit_length
 
 
 cdef enum:
     LINE = 260       # bins from one lane to the next: not 256, whose addresses would collide
     GROUP = 8        # lanes updated together: 33 KB, for the first cache
     BLOCK = 2048     # rows that pass through one group before the next group is loaded
+    PAIRS = VECTOR_BYTES >> 4  # bins in a vector
     AHEAD = 16       # rows between a prefetch and its use
 
 
@@ -72,55 +76,81 @@ cdef inline double newton_step(Sums sums, const Limits* limits, Bounds bounds) n
                bounds.upper)
 
 
-cdef inline void add_group(
+cdef inline int add_group(
     Sums* histogram, const uint8_t* codes, Py_ssize_t stride, const int32_t* rows,
     const Sums* terms, Py_ssize_t n, int width,
 ) noexcept nogil:
+    """A row's bins are all read before any is written, so no read waits to learn where."""
     cdef Py_ssize_t i
     cdef int j
-    cdef Sums term
+    cdef Sums* cells[GROUP]
+    cdef long_pair sums[GROUP]
+    cdef long_pair term
     cdef const uint8_t* row
-    cdef long long* cell
     for i in range(n):
-        row, term = codes + rows[i] * stride, terms[i]
+        row, term = codes + rows[i] * stride, load_pair(<long long*>(terms + i))
         for j in range(width):
-            cell = <long long*>(histogram + row[j])
-            add_pair(cell + 2 * j * LINE, <long long*>&term)
+            cells[j] = histogram + row[j]
+            sums[j] = load_pair(<long long*>cells[j] + 2 * j * LINE) + term
+        for j in range(width):
+            store_pair(<long long*>cells[j] + 2 * j * LINE, sums[j])
+    return width
+
+
+cdef inline void set_terms(
+    const float* pairs, Py_ssize_t n, Scale scale, Sums* terms,
+) noexcept nogil:
+    """Turn gradients and Hessians, padded to whole vectors, into fixed point."""
+    cdef double factors[PAIRS][2]
+    cdef double floors[PAIRS][2]
+    cdef long long shifts[PAIRS][2]
+    cdef long long counts[PAIRS][2]
+    cdef Py_ssize_t v
+    for v in range(PAIRS):
+        factors[v][0], floors[v][0], shifts[v][0], counts[v][0] = scale.to_gradient, -INFINITY, 0, 0
+        factors[v][1], floors[v][1] = scale.to_hessian, 1
+        shifts[v][1], counts[v][1] = scale.count_bits, 1
+    cdef vec[double] factor = load(&factors[0][0]), floor = load(&floors[0][0])
+    cdef vec[long long] shift = load(&shifts[0][0]), count = load(&counts[0][0]), whole
+    for v in range((n + PAIRS - 1) // PAIRS):
+        whole = nearest_longs(vmax(load_doubles(pairs + 2 * PAIRS * v) * factor, floor))
+        store(<long long*>(terms + PAIRS * v), (whole << shift) + count)
 
 
 cdef inline void add_rows(
-    Sums* histogram, const uint8_t* codes, Py_ssize_t n_lanes, const float* derivatives,
-    const int32_t* rows, Py_ssize_t n_rows, Scale scale, Sums* total,
+    Sums* histogram, const uint8_t* codes, Py_ssize_t stride, Py_ssize_t n_lanes,
+    const float* derivatives, const int32_t* rows, Py_ssize_t n_rows, Scale scale, Sums* total,
 ) noexcept nogil:
-    """`derivatives` has each row's gradient and Hessian. `rows` can be read AHEAD past its end."""
+    """`derivatives` has each row's gradient and Hessian. `total` may be NULL.
+
+    `rows` can be read AHEAD past its end.
+    """
     cdef Sums terms[BLOCK]
+    cdef float pairs[2 * BLOCK]
     cdef Py_ssize_t i, j, n
-    cdef Sums term, added = total[0]
-    cdef const float* own
+    cdef Sums added
     while n_rows:
-        n = min(n_rows, <Py_ssize_t>BLOCK)
+        n, added = min(n_rows, <Py_ssize_t>BLOCK), Sums(0, 0)
         for i in range(n):
             prefetch(derivatives + 2 * <Py_ssize_t>rows[i + AHEAD])
-            prefetch(codes + rows[i] * n_lanes)
-            own = derivatives + 2 * <Py_ssize_t>rows[i]
-            term.gradient = <long long>(own[0] * scale.to_gradient)
-            term.packed = max(1LL, <long long>(own[1] * scale.to_hessian)) << scale.count_bits | 1
-            terms[i] = term
-            added.gradient += term.gradient
-            added.packed += term.packed
+            prefetch(codes + rows[i] * stride)
+            memcpy(&pairs[2 * i], derivatives + 2 * <Py_ssize_t>rows[i], 8)
+        set_terms(pairs, n, scale, terms)
+        if total:
+            for i in range(n):
+                add_pair(<long long*>&added, <long long*>&terms[i])
+            add_pair(<long long*>total, <long long*>&added)
         j = 0
         while j < n_lanes:  # constant widths let the compiler unroll
             if j + GROUP <= n_lanes:
-                add_group(histogram + j * LINE, codes + j, n_lanes, rows, terms, n, GROUP)
-                j += GROUP
-            elif j + GROUP // 2 == n_lanes:
-                add_group(histogram + j * LINE, codes + j, n_lanes, rows, terms, n, GROUP // 2)
-                j = n_lanes
+                j += add_group(histogram + j * LINE, codes + j, stride, rows, terms, n, GROUP)
+            elif j + 4 <= n_lanes:
+                j += add_group(histogram + j * LINE, codes + j, stride, rows, terms, n, 4)
+            elif j + 2 <= n_lanes:
+                j += add_group(histogram + j * LINE, codes + j, stride, rows, terms, n, 2)
             else:
-                add_group(histogram + j * LINE, codes + j, n_lanes, rows, terms, n, n_lanes - j)
-                j = n_lanes
+                j += add_group(histogram + j * LINE, codes + j, stride, rows, terms, n, 1)
         rows, n_rows = rows + n, n_rows - n
-    total[0] = added
 
 
 cdef inline vec[double] bounded_score(
@@ -131,31 +161,77 @@ cdef inline vec[double] bounded_score(
     return zero - value[0] * (gradient + gradient + curvature * value[0])
 
 
+cdef inline uint64_t occupied(const Sums* bins, Py_ssize_t n) noexcept nogil:
+    """Set bit 2 b + 1 for each of up to 32 bins that has rows. A whole vector may be read."""
+    cdef uint64_t empty = 0
+    cdef Py_ssize_t v
+    n = min(n, 32)
+    for v in range((n + PAIRS - 1) // PAIRS):  # as a double, a positive integer is positive too
+        empty |= <uint64_t>not_above(load(<double*>(bins + v * PAIRS)), splat(0.0)) << 2 * PAIRS * v
+    return ~empty & 0xAAAAAAAAAAAAAAAAULL >> (64 - 2 * n)
+
+
+cdef inline bint may_gain(
+    const long long* gradients, const long long* packed, Py_ssize_t b, Py_ssize_t stop, Sums total,
+    const Limits* limits, double needed,
+) noexcept nogil:
+    """Say whether a cut with enough rows might score `needed`. Most cannot, and need no division."""
+    cdef int bits = limits.scale.count_bits
+    cdef double per_hessian = 1 / limits.scale.from_hessian, l2 = limits.l2 * per_hessian
+    cdef double half = count_of(total, limits) / 2.0, unit = limits.scale.from_gradient
+    cdef vec[double] bar = splat(needed / unit / unit / per_hessian * (1 - 1e-12))
+    cdef vec[double] g, h, g_left, h_left, excess, most = splat(-1.0)
+    while b < stop:
+        g, h = load_longs(gradients + b), load_bit_field(packed + b, bits, -1) + splat(l2)
+        g_left = splat(<double>total.gradient) - g
+        h_left = splat((total.packed >> bits) + 2 * l2) - h
+        excess = splat(half - limits.min_rows) - vabs(
+            load_bit_field(packed + b, 0, (1LL << bits) - 1) - splat(half))
+        most = vmax(vmin((g * g - bar * h) * h_left + g_left * g_left * h, excess), most)
+        b += VECTOR_BYTES // 8
+    return vlargest(most) >= 0
+
+
 cdef inline bint scan_bins(
-    const Sums* bins, int n_cuts, int n_bins, Sums right, Sums total, const Limits* limits,
+    const Sums* bins, int n_bins, Sums right, Sums total, const Limits* limits,
     Bounds bounds, int direction, Cut* best,
 ) noexcept nogil:
-    """Try a cut after each of the first bins, with `right` on the right; bin 0 is not read.
+    """Try a cut after bin 0, which is not read, and each occupied bin. `right` is past them all.
 
     `best.gain` here is the two sides' score. Say whether it grew.
     """
     cdef long long gradients[256 + 8]
     cdef long long packed[256 + 8]
     cdef double scores[256 + 8]
-    cdef int b, width = VECTOR_BYTES // 8, bits = limits.scale.count_bits
-    for b in range(n_bins - 1, 0, -1):
-        gradients[b], packed[b] = right.gradient, right.packed
-        right.gradient, right.packed = (right.gradient + bins[b].gradient,
-                                        right.packed + bins[b].packed)
-    gradients[0], packed[0] = right.gradient, right.packed
-    store(&gradients[n_cuts], splat(0LL))
-    store(&packed[n_cuts], splat(0LL))
+    cdef uint8_t cuts[256]
+    cdef Py_ssize_t b, first = n_bins - 1, width = VECTOR_BYTES // 8
+    cdef int bits = limits.scale.count_bits
+    cdef bint crowded = count_of(total, limits) > 2 * n_bins
+    cdef uint64_t places
+    cdef Py_ssize_t group
+    for b in range(n_bins - 1 if crowded else 0, 0, -1):
+        gradients[b], packed[b], cuts[b], first = right.gradient, right.packed, b, 0
+        right.gradient += bins[b].gradient
+        right.packed += bins[b].packed
+    for group in range(-1 if crowded else (n_bins - 1) >> 5, -1, -1):
+        places = occupied(bins + 32 * group, n_bins - 32 * group) & ~<uint64_t>(0 if group else 2)
+        while places:
+            b = bit_length(places) - 1
+            places, b = places ^ 1ULL << b, 32 * group + (b >> 1)
+            gradients[first], packed[first], cuts[first] = right.gradient, right.packed, b
+            right.gradient += bins[b].gradient
+            right.packed, first = right.packed + bins[b].packed, first - 1
+    gradients[first], packed[first], cuts[first] = right.gradient, right.packed, 0
+    store(&gradients[n_bins], splat(0LL))
+    store(&packed[n_bins], splat(0LL))
     cdef vec[double] g, h, count, g_left, h_left, score, value, left_value, spare
     cdef vec[double] never = splat(<double>-INFINITY), top = never, l2 = splat(limits.l2)
     cdef bint bounded = direction or bounds.lower > -INFINITY or bounds.upper < INFINITY
-    b = 0
-    while b < n_cuts:
-        g = load_bit_field(gradients + b, 0, -1) * splat(limits.scale.from_gradient)
+    if not bounded and not may_gain(gradients, packed, first, n_bins, total, limits, best.gain):
+        return False
+    b = first
+    while b < n_bins:
+        g = load_longs(gradients + b) * splat(limits.scale.from_gradient)
         h = load_bit_field(packed + b, bits, -1) * splat(limits.scale.from_hessian)
         count = load_bit_field(packed + b, 0, (1LL << bits) - 1)
         g_left = splat(<double>(total.gradient * limits.scale.from_gradient)) - g
@@ -175,11 +251,11 @@ cdef inline bint scan_bins(
         b += width
     if not vlargest(top) > best.gain:
         return False
-    best.gain, b = vlargest(top), 0
+    best.gain, b = vlargest(top), first
     while not not_above(splat(best.gain), load(&scores[b])):
         b += width
     b += lowest_bit(not_above(splat(best.gain), load(&scores[b])))
-    best.last_left, best.right.gradient, best.right.packed = b, gradients[b], packed[b]
+    best.last_left, best.right.gradient, best.right.packed = cuts[b], gradients[b], packed[b]
     return True
 
 

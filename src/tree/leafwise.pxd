@@ -64,7 +64,7 @@ cdef class LeafwiseGrower(Job):
 
     # The step being taken.
     cdef Phase phase
-    cdef bint threaded, merging
+    cdef bint threaded, merging, by_lanes
     cdef Py_ssize_t dividing, building, deriving, first_child, n_children
     cdef uint8_t goes_right[256]
     cdef vector[uint8_t] allowed  # features, for each of two children
@@ -84,6 +84,8 @@ cdef class LeafwiseGrower(Job):
     cdef void choose_features(self, Py_ssize_t index, uint8_t* allowed) noexcept nogil
     cdef void divide_shard(self, Py_ssize_t shard) noexcept nogil
     cdef void build_shard(self, Py_ssize_t shard) noexcept nogil
+    cdef void clear(self, Sums* histogram, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
+    cdef void build_lanes(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void search_chunk(self, Py_ssize_t chunk) noexcept nogil
     cdef void search_feature(
         self, const Branch* branch, Py_ssize_t lane, Feature feature, Choice* best,

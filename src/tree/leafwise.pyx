@@ -1,9 +1,10 @@
 """Grow one boosting tree, always splitting the leaf that gains most, and add it to the scores.
 
 The rows are cut into a shard for each thread, and a row never leaves its shard. A split takes two
-steps: each shard divides its rows and sums the smaller child's; then each chunk of lanes merges
-the shards' histograms, derives the larger child's, and searches both. A small step stays on one
-thread. The sums are integers, so the shards leave no trace in the result.
+steps: each shard divides its rows and sums the smaller child's; then each chunk of lanes merges the
+shards' histograms, derives the larger child's, and searches both. A small child is summed by the
+chunks instead, which spares the merge. The sums are integers, so the shards leave no trace in the
+result.
 """
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
@@ -15,7 +16,8 @@ from .bins cimport MISSING_BIN
 from .buffers cimport address_of, filled, scratch
 from .criteria cimport weighted_quantile
 from .histogram cimport (
-    AHEAD, LINE, add_rows, count_of, hessian_of, minus, newton_step, order_categories, scan_bins,
+    AHEAD, GROUP, LINE, add_rows, count_of, hessian_of, minus, newton_step, order_categories,
+    scan_bins,
 )
 from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT, boxed, is_leaf, leaf_node
 
@@ -24,8 +26,10 @@ import numpy as np
 from mlcore._kernels.tree.structure import NODE
 
 cdef enum:
-    THREADED_CYCLES = 60_000    # a step with less work than this does not repay a parallel region
+    BRIEF_CYCLES = 1_000_000    # a longer step also looks for Ctrl-C
+    THREADED_CYCLES = 8_000     # a step with less work than this does not repay a parallel region
     HISTOGRAM_BYTES = 1 << 27   # kept for pending leaves; beyond it both children are summed
+    SMALL_ROWS = 5000           # up to which each chunk of lanes sums a branch for itself
     NONE = -1
 
 # A gain below this share of the node's own score is rounding.
@@ -68,7 +72,7 @@ cdef class LeafwiseGrower(Job):
         if self.phase == DIVIDE:
             if self.dividing != NONE:
                 self.divide_shard(task)
-            if self.building != NONE:
+            if self.building != NONE and not self.by_lanes:
                 self.build_shard(task)
         elif self.phase == SEARCH:
             self.search_chunk(task)
@@ -81,6 +85,8 @@ cdef class LeafwiseGrower(Job):
     cdef int perform(self, Phase phase, Py_ssize_t n_tasks, double cycles) except -1 nogil:
         cdef Py_ssize_t task
         self.phase, self.threaded = phase, self.n_shards > 1 and cycles > THREADED_CYCLES
+        if self.threaded and phase != REFIT and cycles < BRIEF_CYCLES:
+            return self.share(n_tasks)
         if self.threaded:
             with gil:
                 return self.launch(n_tasks, self.n_shards)
@@ -140,16 +146,18 @@ cdef class LeafwiseGrower(Job):
     cdef int build(self, Py_ssize_t dividing, Py_ssize_t building) except -1 nogil:
         """Divide one branch's rows and sum another's histogram; either may be NONE."""
         cdef double cycles = 0
+        cdef Py_ssize_t n_rows
         self.dividing, self.building = dividing, building
         if dividing != NONE:
             cycles = 3.0 * count_of(self.branches[dividing].sums, &self.limits)
         if building != NONE:
             self.branches[building].histogram = self.take_histogram()
+            n_rows = count_of(self.branches[building].sums, &self.limits)
+            self.by_lanes = building and n_rows < SMALL_ROWS
             # A second thread has a histogram of its own to clear and merge.
-            cycles += (4.0 + self.table.lanes.size()) * (
-                count_of(self.branches[building].sums, &self.limits) - LINE)
+            cycles += 0 if self.by_lanes else (4.0 + self.table.lanes.size()) * (n_rows - LINE)
         self.perform(DIVIDE, self.n_shards, cycles)
-        self.merging = self.threaded
+        self.merging = self.threaded and not self.by_lanes
         return 0
 
     cdef void divide_shard(self, Py_ssize_t shard) noexcept nogil:
@@ -181,11 +189,26 @@ cdef class LeafwiseGrower(Job):
         if self.threaded and shard:
             histogram = self.shard_histograms[shard - 1]
         if self.threaded or not shard:
-            for i in range(n_lanes):
-                memset(histogram + i * LINE, 0, sizeof(Sums) * self.table.lanes[i].n_codes)
+            self.clear(histogram, 0, n_lanes)
         memset(&self.shard_totals[shard], 0, sizeof(Sums))
-        add_rows(histogram, self.table.codes, n_lanes, self.derivatives, rows + span.start, span.n,
-                 self.limits.scale, &self.shard_totals[shard])
+        add_rows(histogram, self.table.codes, n_lanes, n_lanes, self.derivatives, rows + span.start,
+                 span.n, self.limits.scale,
+                 <Sums*>NULL if self.building else &self.shard_totals[shard])
+
+    cdef void clear(self, Sums* histogram, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t lane
+        for lane in range(first, stop):
+            memset(histogram + lane * LINE, 0, sizeof(Sums) * self.table.lanes[lane].n_codes)
+
+    cdef void build_lanes(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef const Span* spans = &self.spans[self.building * self.n_shards]
+        cdef Sums* histogram = self.branches[self.building].histogram
+        cdef Py_ssize_t shard
+        self.clear(histogram, first, stop)
+        for shard in range(self.n_shards):
+            add_rows(histogram + first * LINE, self.table.codes + first, self.table.lanes.size(),
+                     stop - first, self.derivatives, self.rows + spans[shard].start, spans[shard].n,
+                     self.limits.scale, NULL)
 
     cdef int search(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t deriving) except -1 nogil:
         """Merge the histogram just built, subtract it from `deriving`'s, and search n branches."""
@@ -198,7 +221,8 @@ cdef class LeafwiseGrower(Job):
         for i in range(<Py_ssize_t>self.table.lanes.size()):
             n_codes += self.table.lanes[i].n_codes + 8 * self.table.members[i].size()
         self.first_child, self.n_children, self.deriving = first, n, deriving
-        self.perform(SEARCH, self.n_shards, 5.0 * n_codes)
+        self.perform(SEARCH, self.n_shards, 5.0 * n_codes + self.by_lanes * self.table.lanes.size()
+                     * count_of(self.branches[self.building].sums, &self.limits))
         for i in range(n):
             branch, choice = &self.branches[first + i], &self.choices[i]
             for chunk in range(1, self.n_shards):
@@ -240,6 +264,8 @@ cdef class LeafwiseGrower(Job):
 
     cdef void search_chunk(self, Py_ssize_t chunk) noexcept nogil:
         cdef Py_ssize_t i, j, lane, n, n_lanes = self.table.lanes.size()
+        cdef Py_ssize_t first = n_lanes * chunk // self.n_shards
+        cdef Py_ssize_t stop = n_lanes * (chunk + 1) // self.n_shards
         cdef Choice* best = &self.choices[2 * chunk]
         cdef const Branch* branch
         cdef long long* own
@@ -249,7 +275,9 @@ cdef class LeafwiseGrower(Job):
             best[i].cut.feature = NONE
             best[i].cut.gain = score_of(&self.branches[self.first_child + i], &self.limits)
             best[i].cut.gain += NEGLIGIBLE * abs(best[i].cut.gain)
-        for lane in range(n_lanes * chunk // self.n_shards, n_lanes * (chunk + 1) // self.n_shards):
+        for lane in range(first, stop):
+            if self.by_lanes and (lane - first) % GROUP == 0:  # searched while still in the cache
+                self.build_lanes(lane, min(stop, lane + GROUP))
             own = <long long*>(self.branches[self.building].histogram + lane * LINE)
             n = 2 * self.table.lanes[lane].n_codes
             for j in range(self.n_shards - 1 if self.merging else 0):
@@ -272,8 +300,8 @@ cdef class LeafwiseGrower(Job):
     ) noexcept nogil:
         cdef const Sums* bins = branch.histogram + lane * LINE + feature.offset
         cdef int direction = self.directions[feature.index] if self.directions else 0
-        cdef int missing_left, n_cuts, n = feature.n_bins
-        cdef Sums ordered[256]
+        cdef int missing_left, n = feature.n_bins
+        cdef Sums ordered[LINE]
         cdef uint8_t categories[256]
         cdef Sums nothing = minus(branch.sums, branch.sums), missing = nothing
         if self.table.lanes[lane].n_codes > MISSING_BIN:
@@ -284,8 +312,7 @@ cdef class LeafwiseGrower(Job):
             n = order_categories(bins, n, missing, branch.sums, ordered, categories)
             bins, missing = ordered, nothing
         for missing_left in range(2 if missing.packed else 1):
-            n_cuts = n if missing.packed and not missing_left else n - 1
-            if scan_bins(bins, n_cuts, n, nothing if missing_left else missing, branch.sums,
+            if scan_bins(bins, n, nothing if missing_left else missing, branch.sums,
                          &self.limits, branch.bounds, direction, &best.cut):
                 best.cut.feature, best.cut.missing_left = feature.index, missing_left
                 best.cut.has_missing, best.n_categories = has_missing, n if categorical else 0

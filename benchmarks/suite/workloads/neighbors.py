@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +14,7 @@ from .. import datasets
 from ..workload import Workload, member
 
 K = 5
+WIDE_TARGET = 3 if import_module("mlcore._kernels").level == "avx512" else 2  # which has VNNI
 CHECKED_QUERIES = 50
 
 
@@ -123,8 +125,8 @@ def fashion(n_rows):
 
 
 ROWS = [
-    search("fashion", lambda: fashion(62_000)[0], 2000, target=3),
-    search("noise-128", lambda: datasets.noise(104_000, 128, np.float32), 4000, target=3),
+    search("fashion", lambda: fashion(62_000)[0], 2000, target=WIDE_TARGET),
+    search("noise-128", lambda: datasets.noise(104_000, 128, np.float32), 4000, target=WIDE_TARGET),
     search("noise-16", lambda: datasets.noise(105_000, 16), 5000),
     search("noise-8", lambda: datasets.noise(210_000, 8), 10_000, trees=True),
     search("noise-3", lambda: datasets.noise(550_000, 3), 50_000, trees="only"),
