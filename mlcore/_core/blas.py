@@ -54,3 +54,15 @@ def summed(
             ahead += [pool.submit(product, part) for part in parts[at + n_threads + 1 :][:1]]
             total = np.add(total, found, out=total) if at else found.astype(np.float64, copy=False)
     return total
+
+
+def shared_product(A: np.ndarray, B: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return A @ B, with A's rows dealt in fixed parts to our own threads."""
+    out, step = np.empty((len(A), B.shape[1]), np.result_type(A, B)), max(256, -(-len(A) // 8))
+
+    def multiply(start: int) -> None:
+        np.matmul(A[start : start + step], B, out=out[start : start + step])
+
+    with serial_blas, ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(multiply, range(0, len(A), step)))
+    return out

@@ -5,14 +5,17 @@ and the caller moves on when the variances that it needs are too small a share o
 """
 
 from collections.abc import Iterator
+from functools import partial
+from operator import matmul
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, svds
 
-from mlcore._core.blas import serial_blas, summed
+from mlcore._core.blas import shared_product, summed
 from mlcore._core.memory import require_memory
+from mlcore._kernels.linear import passes
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._spectrum import triangular_factor
 
@@ -81,8 +84,7 @@ def _by_columns(design: Design, k: int) -> Iterator[Axes]:
         matrix, means = _blocked_covariance(design)
         if 1e-20 < np.abs(matrix).max() < 1e30:
             yield axes_of(matrix, means, design.dtype.char, k)
-    with serial_blas:
-        gram = design.gram(np.zeros((0, design.n_rows)))
+    gram = design.gram(np.zeros((0, design.n_rows)))
     yield axes_of(gram.matrix, gram.means, "d", k)
     yield _by_svd(triangular_factor(design, gram.means), gram.means)
 
@@ -95,19 +97,20 @@ def _by_svd(matrix: np.ndarray, means: np.ndarray) -> Axes:
 def _by_rows(design: Design, k: int) -> Iterator[Axes]:
     n, means = design.n_rows, design.moments()[0]
     require_memory(32.0 * n * design.n_columns, "The components", "Set a small n_components.")
-    rows = design.block(slice(None), means)
-    products = rows @ rows.T
+    products = design.row_products(means)
     squares, mixtures = _leading(products, k)
     found = Axes(squares, mixtures, float(products.trace()), means, _RESOLUTION["d"], n - 1)
     if squares[0] and found.resolves(k):
-        vectors = mixtures[: min(k, n - 1)] @ rows
+        factors = np.ascontiguousarray(mixtures[: min(k, n - 1)])
+        sums = passes.power_sums(design.rows, factors)[0].T
+        vectors = sums[:, :-1] - sums[:, -1:] * means
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         if k == n:  # centring leaves the last axis empty: any direction across the others serves
             column = np.einsum("ij,ij->j", vectors, vectors).argmin()
             last = (np.arange(design.n_columns) == column) - vectors[:, column] @ vectors
             vectors, squares[-1] = np.vstack((vectors, last / np.linalg.norm(last))), 0
         yield found._replace(vectors=vectors)
-    yield _by_svd(rows, means)
+    yield _by_svd(design.block(slice(None), means), means)
 
 
 def exact_axes(design: Design, k: int) -> Iterator[Axes]:
@@ -135,14 +138,15 @@ def sampled_axes(
 ) -> Iterator[Axes]:
     """Yield k axes from a random subspace (Halko, Martinsson and Tropp, 2011)."""
     means, squares, _ = design.moments()
+    times: Any = matmul if design.sparse else partial(shared_product, n_threads=design.n_threads)
     for precision in "fd" if design.dtype == np.float32 and not design.sparse else "d":
         A = _centred(design, means, precision)
         size = min(k + n_spare, *A.shape)
-        basis = A @ generator.standard_normal((A.shape[1], size), np.dtype(precision))
+        basis = times(A, generator.standard_normal((A.shape[1], size), np.dtype(precision)))
         for side in [A.T, A] * n_rounds:
-            basis = side @ linalg.lu(basis, permute_l=True, check_finite=False)[0]
+            basis = times(side, linalg.lu(basis, permute_l=True, check_finite=False)[0])
         basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
-        vectors, values, _ = linalg.svd(A.T @ basis, full_matrices=False, check_finite=False)
+        vectors, values, _ = linalg.svd(times(A.T, basis), full_matrices=False, check_finite=False)
         resolution = _RESOLUTION["f"] if precision == "f" else 0
         found = values[:k].astype(float) ** 2, vectors.T[:k]
         yield Axes(*found, squares.sum(), means, resolution, min(A.shape))

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from mlcore._core.blas import summed
 from mlcore._core.inputs import check_matrix
 from mlcore._core.memory import require_memory
 from mlcore._core.threads import thread_count
@@ -20,6 +21,7 @@ from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.rows import Rows, column_counts
 
 _PILOT_ROWS = 64
+_BLOCK_VALUES = 2**19
 # A variance below this share of the mean square about the centre is what rounding left of zero.
 _ROUNDED_AWAY = 1e-12
 # With more targets than this, their products with each other cost more than a second pass.
@@ -219,6 +221,25 @@ class Design:
         """Return a dense float64 copy of some rows' centred columns, less the means."""
         values = self.X[rows if self.chosen is None else self.chosen[rows]]
         return (values.toarray() if self.sparse else values - self.centre) - means
+
+    def row_products(self, means: np.ndarray) -> np.ndarray:
+        """Return the unweighted products of the rows, less the means, with each other."""
+        if self.sparse:
+            X = self.sparse_rows()
+            shared = X @ means - means @ means / 2
+            return (X @ X.T).toarray() - shared - shared[:, None]
+        X = self.X if self.chosen is None else self.X[self.chosen]
+        step = max(self.n_rows, _BLOCK_VALUES // self.n_rows)
+
+        def products(start: int) -> np.ndarray:
+            columns = slice(start, start + step)
+            block = X[:, columns] - self.centre[columns]
+            block -= means[columns]
+            return block @ block.T
+
+        if step >= self.n_columns:
+            return products(0)
+        return summed(products, range(0, self.n_columns, step), self.n_threads)
 
     def sparse_rows(self) -> Sparse:
         """Return the chosen rows of a sparse design."""

@@ -15,7 +15,6 @@ from scipy import linalg
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-from mlcore._core.blas import summed
 from mlcore._core.memory import require_memory
 from mlcore._kernels.linear import passes
 from mlcore.linear_model._algebra import TRUSTED, Cholesky, Operator, conjugate_gradients
@@ -27,7 +26,6 @@ _ACCURATE = 1e-5  # a reciprocal condition number at which a plain solve keeps 1
 _MAX_REFINEMENTS = 8
 _ALWAYS_TALL = 64  # columns whose Gram matrix is cheap however few the rows
 _DIRECT_SIZE = 1000  # the largest matrix that is factored for a sparse design
-_BLOCK_VALUES = 2**20
 # Iteration leaves columns in their units, which finds the shortest answer, up to this ratio of a
 # column's length to the median. Beyond it, it would not find any.
 _UNITS_RATIO = 1e3
@@ -144,27 +142,10 @@ class WideSolver(Solver):
         require_memory(80.0 * n * n, f"The products of {n:,} rows", "Use fewer rows, or set cv.")
         self.means, self.squares, _ = design.moments()
         self.roots = np.ones(n) if design.weights is None else np.sqrt(design.weights)
-        self.kernel = self._row_products() * self.roots * self.roots[:, None]
+        self.kernel = design.row_products(self.means) * self.roots * self.roots[:, None]
         if design.intercept:  # centring leaves one direction empty; it is made the largest
             size = 2 * linalg.norm(self.kernel, 1) or 1
             self.kernel += np.outer(self.roots, self.roots * (size / design.total))
-
-    def _row_products(self) -> np.ndarray:
-        design = self.design
-        if design.sparse:
-            X = design.sparse_rows()
-            shared = X @ self.means - self.means @ self.means / 2
-            return (X @ X.T).toarray() - shared - shared[:, None]
-        X = design.X if design.chosen is None else design.X[design.chosen]
-        step = max(design.n_rows, _BLOCK_VALUES // design.n_rows)
-
-        def products(start: int) -> np.ndarray:
-            columns = slice(start, start + step)
-            block = X[:, columns] - design.centre[columns]
-            block -= self.means[columns]
-            return block @ block.T
-
-        return summed(products, range(0, design.n_columns, step), design.n_threads)
 
     @cached_property
     def reduced(self) -> tuple[np.ndarray, TallSolver]:

@@ -77,7 +77,8 @@ def _grid_of(rows: np.ndarray, frame: Frame) -> tuple[Frame, float]:
 
 def euclidean_frame(rows: np.ndarray) -> tuple[np.ndarray, float]:
     """Return a centre and a unit for float32 work on the rows."""
-    return (_frame_of(rows, Metric("euclidean"), 1) or (np.zeros(rows.shape[1]), 1.0, None))[:2]
+    centre, unit, _ = _frame_of(rows, Metric("euclidean"), 1) or (np.zeros(rows.shape[1]), 1.0, 0)
+    return (centre / unit).astype(rows.dtype).astype(np.float64) * unit, unit
 
 
 def neighbourly_order(rows: np.ndarray, n_threads: int) -> np.ndarray:

@@ -19,6 +19,7 @@ cdef class Centres:
     cdef const int32_t[::1] owners  # the centre in each slot
     cdef vector[int32_t] group_of
     cdef vector[float] placed, storage, lengths
+    cdef vector[float] single_origin  # whole only if float32 holds it exactly
     cdef float* panels
     cdef float margin
 

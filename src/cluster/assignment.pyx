@@ -26,6 +26,8 @@ cdef enum:
     TAG_BITS = 8           # of a total, which give way to the centre's place in its group
     BLOCK_BYTES = 1 << 19  # of placed rows, which stay in L2
     MAX_BLOCK = 512
+    FARTHEST = 0x7F800000  # the bits of infinity
+    CHEAP_VALUES = 64      # of all centres; so few are met sooner than a bound is tightened
     TASK_WORK = 1 << 24    # differences in one task, at worst
 
 GROUP_STEP, MAX_GROUP = LANES, 1 << TAG_BITS
@@ -48,6 +50,9 @@ cdef class Centres:
         self.k, self.width, self.group_size = len(centres), round_up(d, LANES), group_size
         self.n_groups = ceil_div(self.k, group_size)
         self.margin = 1 + (d + 16 + (2 << TAG_BITS)) * 2.0**-23
+        for j in range(d if 2.0**-60 < self.frame.unit < 2.0**60 else 0):
+            if <float>origin[j] == origin[j]:
+                self.single_origin.push_back(origin[j])
         self.placed.resize(self.k * self.width)
         self.lengths.resize(self.k)
         self.group_of.resize(self.k)
@@ -108,9 +113,22 @@ cdef void best_two(
 
 
 cdef struct Contest:
-    # The nearest and second nearest centres so far; `runner` is the second in the nearest's group.
-    float first, second, runner
+    # Distances to the nearest two centres so far, and to the second in the nearest's group. They
+    # are the bits of positive floats, which order alike and can be chosen between without a branch.
+    int32_t first, second, runner
     int32_t slot
+
+
+cdef inline int32_t bits_of(const float* value) noexcept nogil:
+    cdef int32_t bits
+    memcpy(&bits, value, 4)
+    return bits
+
+
+cdef inline float value_of(int32_t bits) noexcept nogil:
+    cdef float value
+    memcpy(&value, &bits, 4)
+    return value
 
 
 cdef struct Block:
@@ -204,18 +222,37 @@ cdef int measure_drifts(Assignment job, Centres centres) except -1:
 cdef void loosen(Assignment job, Block* block, float* least) noexcept nogil:
     """Widen the bounds by the drifts, and write each row's least lower bound."""
     cdef Py_ssize_t i, g, v, n_groups = job.centres.n_groups, stride = job.block
+    cdef Py_ssize_t n_vectors = ceil_div(block.n, LANES)
     cdef const int32_t* labels = &job.label[block.start]
     cdef const float* drifts = job.drifts.data()
     cdef float* line
     cdef vec[float] bound, drift
     for i in range(block.n):
-        block.upper[i] = (block.upper[i] + drifts[labels[i]]) * <float>(1 + 2.0**-22)
+        least[i] = drifts[labels[i]]
+    for v in range(n_vectors):
+        bound = load(block.upper + v * LANES) + load(least + v * LANES)
+        store(block.upper + v * LANES, bound * splat(<float>(1 + 2.0**-22)))
     for g in range(n_groups):
         line, drift = block.lower + g * stride, splat(<float>job.group_drifts[g])
-        for v in range(ceil_div(block.n, LANES)):
+        for v in range(n_vectors):
             bound = load(line + v * LANES) * splat(<float>(1 - 2.0**-22)) - drift
             store(line + v * LANES, bound)
             store(least + v * LANES, vmin(bound, load(least + v * LANES)) if g else bound)
+
+
+cdef inline void place_single(
+    Centres centres, const float* x, const float* coming, float* z
+) noexcept nogil:
+    """As `place_row`, with its one rounding but in float32, and asking for the `coming` row."""
+    cdef const float* origin = centres.single_origin.data()
+    cdef Py_ssize_t j = 0, d = centres.metric.n_columns
+    cdef float unit = centres.frame.unit
+    while j + LANES <= d:
+        prefetch(coming + j)
+        store(z + j, load(x + j) * splat(unit) - load(origin + j))
+        j += LANES
+    for j in range(j, min(d, j + LANES - 1)):
+        z[j] = x[j] * unit - origin[j]
 
 
 cdef Py_ssize_t list_doubtful(
@@ -223,7 +260,15 @@ cdef Py_ssize_t list_doubtful(
 ) noexcept nogil:
     """Place and list the rows whose label might change. Each will meet its own centre's group."""
     cdef float least[MAX_BLOCK]
-    cdef Py_ssize_t i, t, own, n = block.n, n_kept = 0, width = centres.width
+    cdef float owns[MAX_BLOCK]
+    cdef Py_ssize_t i, t, n = block.n, n_kept = 0, width = centres.width
+    cdef Py_ssize_t d = centres.metric.n_columns, ahead = 1 + 128 // width
+    cdef bint single = job.rows.dense.single and centres.single_origin.size() == <size_t>d
+    cdef const int32_t* labels = &job.label[block.start]
+    cdef float* placed = block.placed
+    cdef float* upper = block.upper
+    cdef const void* x
+    cdef const void* coming
     if job.fresh:
         for i in range(n):
             rows[i] = i
@@ -231,20 +276,27 @@ cdef Py_ssize_t list_doubtful(
         loosen(job, block, least)
         n = list_not_above(least, block.upper, n, rows)
     for t in range(n):
-        prefetch(row_of(&job.rows.dense, block.start + rows[min(t + 8, n - 1)]))
-        place_row(&centres.frame, &job.rows.dense, block.start + rows[t],
-                  block.placed + rows[t] * width, 1)
-    if job.fresh:
+        x = row_of(&job.rows.dense, block.start + rows[t])
+        coming = row_of(&job.rows.dense, block.start + rows[min(t + ahead, n - 1)])
+        if single:
+            place_single(centres, <const float*>x, <const float*>coming, placed + rows[t] * width)
+        else:
+            prefetch(coming)
+            place_row(&centres.frame, &job.rows.dense, block.start + rows[t],
+                      placed + rows[t] * width, 1)
+    if job.fresh or (centres.n_groups == 1 and centres.k * d <= CHEAP_VALUES):
         return n
     for t in range(n):
+        owns[t] = squares_between(
+            placed + rows[t] * width, &centres.placed[labels[rows[t]] * width], width)
+    for t in range(ceil_div(n, LANES)):
+        store(&owns[t * LANES], vsqrt(load(&owns[t * LANES])))
+    for t in range(n):
         i = rows[t]
-        own = job.label[block.start + i]
-        block.upper[i] = above(centres, sqrt(squares_between(
-            block.placed + i * width, &centres.placed[own * width], width)), own)
-        rows[n_kept] = i
-        n_kept += not least[i] > block.upper[i]
+        upper[i], rows[n_kept] = above(centres, owns[t], labels[i]), i
+        n_kept += not least[i] > upper[i]
     for t in range(n_kept):
-        block.lower[centres.group_of[job.label[block.start + rows[t]]] * job.block + rows[t]] = -1
+        block.lower[centres.group_of[labels[rows[t]]] * job.block + rows[t]] = -1
     return n_kept
 
 
@@ -256,9 +308,10 @@ cdef void meet_group(
     cdef float seconds[MAX_BLOCK]
     cdef const float* starts[HEIGHT]
     cdef Py_ssize_t i, t, v
-    cdef int32_t tag, wins, start = group * centres.group_size
+    cdef int32_t first, second, wins, start = group * centres.group_size
     cdef vec[float] minus = splat(<float>(-1 / centres.margin))
-    cdef Contest* contest
+    cdef Contest* contests = block.contests
+    cdef Contest contest
     for t in range(ceil_div(n, HEIGHT)):
         for i in range(HEIGHT):
             starts[i] = block.placed + rows[min(t * HEIGHT + i, n - 1)] * centres.width
@@ -267,13 +320,14 @@ cdef void meet_group(
         store(&firsts[v * LANES], vsqrt(load(&tagged[v * LANES]) * minus))
         store(&seconds[v * LANES], vsqrt(load(&seconds[v * LANES]) * minus))
     for t in range(n):
-        contest, lower[rows[t]] = block.contests + rows[t], firsts[t]
-        memcpy(&tag, &tagged[t], 4)
-        wins = -<int32_t>(firsts[t] < contest.first)
-        contest.slot += (start + (tag & ((1 << TAG_BITS) - 1)) - contest.slot) & wins
-        contest.runner = seconds[t] if wins else contest.runner
-        contest.second = min(contest.second, max(contest.first, firsts[t]), seconds[t])
-        contest.first = min(contest.first, firsts[t])
+        i, first, second = rows[t], bits_of(&firsts[t]), bits_of(&seconds[t])
+        contest = contests[i]
+        wins = -<int32_t>(first < contest.first)
+        contest.slot += (start + (bits_of(&tagged[t]) & (1 << TAG_BITS) - 1) - contest.slot) & wins
+        contest.runner += (second - contest.runner) & wins
+        contest.second = min(contest.second, second, first + ((contest.first - first) & wins))
+        contest.first += (first - contest.first) & wins
+        contests[i], lower[i] = contest, firsts[t]
 
 
 cdef int32_t exactly_nearest(
@@ -300,10 +354,13 @@ cdef int assign_block(
     cdef Py_ssize_t i, t, g, n = list_doubtful(job, centres, block, doubtful)
     cdef int32_t* labels = &job.label[block.start]
     cdef int32_t nearest
+    cdef const int32_t* owners = &centres.owners[0]
     cdef float* lower
-    cdef Contest* contest
+    cdef float* upper = block.upper
+    cdef float first
+    cdef Contest* contests = block.contests
     for t in range(n):
-        block.contests[doubtful[t]] = Contest(INFINITY, INFINITY, 0, 0)
+        contests[doubtful[t]] = Contest(FARTHEST, FARTHEST, 0, 0)
     for g in range(centres.n_groups if n else 0):
         lower = block.lower + g * job.block
         if job.fresh or centres.n_groups == 1:
@@ -312,13 +369,12 @@ cdef int assign_block(
             meet_group(centres, g, block, lower, meeting,
                        list_not_above(lower, block.upper, block.n, meeting))
     for t in range(n):
-        i, contest = doubtful[t], block.contests + doubtful[t]
-        nearest = centres.owners[contest.slot]
-        block.upper[i] = above(centres, contest.first * centres.margin, nearest)
-        if contest.second > block.upper[i] and contest.first < 2.0**59:
-            block.lower[centres.group_of[nearest] * job.block + i] = contest.runner
+        i = doubtful[t]
+        first, nearest = value_of(contests[i].first), owners[contests[i].slot]
+        upper[i] = above(centres, first * centres.margin, nearest) if first < 2.0**59 else INFINITY
+        if value_of(contests[i].second) > upper[i]:
+            block.lower[centres.group_of[nearest] * job.block + i] = value_of(contests[i].runner)
         else:
-            block.upper[i] = block.upper[i] if contest.first < 2.0**59 else INFINITY
             nearest = exactly_nearest(job, centres, block, i)
         if nearest != labels[i] and not job.fresh:
             moves.push_back(Move(block.start + i, labels[i]))

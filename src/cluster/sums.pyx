@@ -114,7 +114,8 @@ cdef class Sums(Job):
                     self.add(i, self.labels[i], 1)
             return 0
         for part in range(<Py_ssize_t>self.assignment.moves.size()):
-            for move in self.assignment.moves[part]:
+            for i in range(<Py_ssize_t>self.assignment.moves[part].size()):
+                move = self.assignment.moves[part][i]
                 if first <= self.labels[move.first] < stop:
                     self.add(move.first, self.labels[move.first], 1)
                 if first <= move.second < stop:

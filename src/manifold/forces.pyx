@@ -161,7 +161,7 @@ cdef class Forces(Job):
 cdef inline void list_neighbours(
     Space* space, Forces job, Py_ssize_t first, Py_ssize_t stop, Masses* masses
 ) noexcept nogil:
-    """Add the neighbours of one row to the lines."""
+    """Fill the lines with the neighbours of one row."""
     cdef const float* points = &job.tree.points[0, 0]
     cdef const int32_t* neighbours = &job.neighbours[first]
     cdef Masses own = masses[0]
@@ -170,8 +170,13 @@ cdef inline void list_neighbours(
     cdef const float* point
     for i in range(stop - first):
         point = points + sizeof(Space) * neighbours[i]
-        for j in range(sizeof(Space)):
-            own.lines[j][i] = point[j]
+        if Space is Plane:  # one store for both, into the lines that a plane leaves spare
+            memcpy(own.lines[2] + 2 * i, point, 8)
+        else:
+            for j in range(sizeof(Space)):
+                own.lines[j][i] = point[j]
+    for i in range(round_up(stop - first, LANES) if Space is Plane else 0):
+        own.lines[0][i], own.lines[1][i] = own.lines[2][2 * i], own.lines[2][2 * i + 1]
     masses.n, masses.weights = stop - first, <float*>&job.p[first]
 
 

@@ -15,7 +15,7 @@ from libcpp.pair cimport pair
 
 from ..common.simd cimport (
     VECTOR_BYTES, add_pair, load, load_bit_field, load_doubles, load_longs, load_pair, long_pair,
-    lowest_bit, nearest_longs, not_above, prefetch, splat, store, store_pair, vabs, vec, vmax, vmin,
+    lowest_bit, nearest_longs, not_above, prefetch, splat, store, store_pair, vec, vmax, vmin,
     vlargest, where_less,
 )
 from .bins cimport MISSING_BIN
@@ -171,27 +171,6 @@ cdef inline uint64_t occupied(const Sums* bins, Py_ssize_t n) noexcept nogil:
     return ~empty & 0xAAAAAAAAAAAAAAAAULL >> (64 - 2 * n)
 
 
-cdef inline bint may_gain(
-    const long long* gradients, const long long* packed, Py_ssize_t b, Py_ssize_t stop, Sums total,
-    const Limits* limits, double needed,
-) noexcept nogil:
-    """Say whether a cut with enough rows might score `needed`. Most cannot, and need no division."""
-    cdef int bits = limits.scale.count_bits
-    cdef double per_hessian = 1 / limits.scale.from_hessian, l2 = limits.l2 * per_hessian
-    cdef double half = count_of(total, limits) / 2.0, unit = limits.scale.from_gradient
-    cdef vec[double] bar = splat(needed / unit / unit / per_hessian * (1 - 1e-12))
-    cdef vec[double] g, h, g_left, h_left, excess, most = splat(-1.0)
-    while b < stop:
-        g, h = load_longs(gradients + b), load_bit_field(packed + b, bits, -1) + splat(l2)
-        g_left = splat(<double>total.gradient) - g
-        h_left = splat((total.packed >> bits) + 2 * l2) - h
-        excess = splat(half - limits.min_rows) - vabs(
-            load_bit_field(packed + b, 0, (1LL << bits) - 1) - splat(half))
-        most = vmax(vmin((g * g - bar * h) * h_left + g_left * g_left * h, excess), most)
-        b += VECTOR_BYTES // 8
-    return vlargest(most) >= 0
-
-
 cdef inline bint scan_bins(
     const Sums* bins, int n_bins, Sums right, Sums total, const Limits* limits,
     Bounds bounds, int direction, Cut* best,
@@ -227,8 +206,6 @@ cdef inline bint scan_bins(
     cdef vec[double] g, h, count, g_left, h_left, score, value, left_value, spare
     cdef vec[double] never = splat(<double>-INFINITY), top = never, l2 = splat(limits.l2)
     cdef bint bounded = direction or bounds.lower > -INFINITY or bounds.upper < INFINITY
-    if not bounded and not may_gain(gradients, packed, first, n_bins, total, limits, best.gain):
-        return False
     b = first
     while b < n_bins:
         g = load_longs(gradients + b) * splat(limits.scale.from_gradient)
