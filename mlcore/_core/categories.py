@@ -32,19 +32,24 @@ _MANY_NUMBERS = 12
 _FEW_ROWS = 16
 
 
-def check_mixed_training(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> Matrix:
-    """Check the X of ``fit``, which may have gaps; set ``is_categorical_`` and ``categories_``."""
+def check_mixed_training(
+    estimator: Any, X: MatrixLike, *, sparse: bool = True, booleans: bool = False
+) -> Matrix:
+    """Check the X of ``fit``, which may have gaps; set ``is_categorical_`` and ``categories_``.
+
+    With ``booleans``, a frame's boolean columns count as categorical too.
+    """
     estimator.is_categorical_ = estimator.categories_ = None
     wanted = estimator.categorical_features
     if isinstance(wanted, str):
-        wanted = _mask_from_dtypes(X)
+        wanted = _mask_from_dtypes(X, booleans)
     if wanted is None or not len(wanted):
         return check_training(estimator, X, sparse=sparse, finite=False)
     if sp.issparse(X):
         raise ValueError("categorical_features needs a dense X. Call X.toarray(), or set None.")
     X = _as_table(X)
     validate_data(estimator, X, skip_check_array=True)
-    mask = _mask(wanted, estimator.n_features_in_, column_names(X))
+    mask = column_mask("categorical_features", wanted, estimator.n_features_in_, column_names(X))
     if not mask.any():
         return check_training(estimator, X, sparse=sparse, finite=False)
     columns = _columns(X)
@@ -93,23 +98,33 @@ def _declared(dtype: Any) -> bool:
     return type(dtype).__name__ in ("Categorical", "Enum")
 
 
-def _mask_from_dtypes(X: MatrixLike) -> list[bool] | None:
+def _mask_from_dtypes(X: MatrixLike, booleans: bool) -> list[bool] | None:
     if type(X) is np.ndarray or column_names(X) is None:
         return None
     dtypes = list(X.dtypes)
-    if all(getattr(dtype, "kind", "O") in "biuf" for dtype in dtypes):
+    if all(getattr(dtype, "kind", "O") in ("iuf" if booleans else "biuf") for dtype in dtypes):
         return None
     frame = _frame(X)
     mask = [
         _declared(dtype)
         or type(dtype).__name__ == "String"
+        or (booleans and _holds_booleans(frame[:, j]))
         or (type(dtype).__name__ == "Object" and any(isinstance(v, str) for v in frame[:, j]))
         for j, dtype in enumerate(frame.schema.dtypes())
     ]
     return mask if any(mask) else None
 
 
-def _mask(wanted: Any, n_features: int, names: list[Any] | None) -> np.ndarray:
+def _holds_booleans(column: Any) -> bool:
+    """A gap turns pandas's booleans into objects."""
+    kind = type(column.dtype).__name__
+    return kind == "Boolean" or (kind == "Object" and any(type(v) is bool for v in column))
+
+
+def column_mask(
+    parameter: str, wanted: Any, n_features: int, names: list[Any] | None
+) -> np.ndarray:
+    """Turn a parameter's positions, names or booleans into booleans."""
     given = np.asarray(wanted)
     if given.dtype.kind == "b" and given.shape == (n_features,):
         return given.copy()
@@ -117,7 +132,7 @@ def _mask(wanted: Any, n_features: int, names: list[Any] | None) -> np.ndarray:
         unknown = [name for name in given.tolist() if name not in (names or ())]
         if unknown:
             raise ValueError(
-                f"categorical_features names {unknown}, but X has "
+                f"{parameter} names {unknown}, but X has "
                 + (f"the columns {names}." if names else "no column names. Give positions.")
             )
         return np.array([name in given.tolist() for name in names or ()])
@@ -128,7 +143,7 @@ def _mask(wanted: Any, n_features: int, names: list[Any] | None) -> np.ndarray:
     ):
         return np.isin(np.arange(n_features), given)
     raise ValueError(
-        f"categorical_features cannot be {wanted!r}: use positions from 0 to {n_features - 1}, "
+        f"{parameter} cannot be {wanted!r}: use positions from 0 to {n_features - 1}, "
         f"column names, or {n_features} booleans."
     )
 

@@ -29,12 +29,15 @@ def check_training(
     sparse: bool = True,
     copy: bool = False,
     finite: bool | str = True,
+    ordered: bool = True,
 ) -> Matrix:
     """Check the X of ``fit``, and set ``n_features_in_`` and ``feature_names_in_``.
 
     With ``copy`` the result shares no memory with X, so the model may keep it.
     """
-    matrix = check_matrix(X, sparse=sparse, copy=copy, finite=finite, estimator=estimator)
+    matrix = check_matrix(
+        X, sparse=sparse, copy=copy, finite=finite, ordered=ordered, estimator=estimator
+    )
     if type(X) is np.ndarray:
         estimator.n_features_in_ = matrix.shape[1]
         vars(estimator).pop("feature_names_in_", None)
@@ -44,7 +47,12 @@ def check_training(
 
 
 def check_query(
-    estimator: Any, X: MatrixLike, *, sparse: bool = True, finite: bool | str = True
+    estimator: Any,
+    X: MatrixLike,
+    *,
+    sparse: bool = True,
+    finite: bool | str = True,
+    ordered: bool = True,
 ) -> Matrix:
     """Check that the estimator is fitted, and that X has the columns that it was fitted on."""
     state = estimator.__dict__
@@ -59,7 +67,7 @@ def check_query(
         # A wrong column name explains more than the NaN that reindexing by it leaves.
         validate_data(estimator, X, reset=False, skip_check_array=True)
         same_names = True
-    matrix = check_matrix(X, sparse=sparse, finite=finite, estimator=estimator)
+    matrix = check_matrix(X, sparse=sparse, finite=finite, ordered=ordered, estimator=estimator)
     if not same_names or matrix.shape[1] != state["n_features_in_"]:
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return matrix
@@ -72,12 +80,16 @@ def check_matrix(
     sparse: bool = True,
     copy: bool = False,
     finite: bool | str = True,
+    ordered: bool = True,
     estimator: Any = None,
 ) -> Matrix:
-    """Return X as kernels read it. ``finite`` is scikit-learn's ``ensure_all_finite``."""
+    """Return X as kernels read it. ``finite`` is scikit-learn's ``ensure_all_finite``.
+
+    Unless ``ordered``, a sparse row's indices may stay unsorted, as text vectorisers leave them.
+    """
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
         if X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf":
-            X = _canonical_csr(X, copy, name)
+            X = _canonical_csr(X, copy, name, ordered)
             if not finite or all_finite(X.data, _threads_for(X.data)):
                 return X
     elif (matrix := _plain_array(X, copy, bool(finite))) is not None:
@@ -91,6 +103,12 @@ def check_matrix(
         input_name=name,
     )
     return _canonical_csr(checked, copy, name) if sp.issparse(checked) else _converted(checked)
+
+
+def is_kernel_ready(X: np.ndarray) -> bool:
+    """Say whether kernels can read the array in place."""
+    dtype, flags = X.dtype, X.flags
+    return (dtype is _FLOAT64 or dtype is _FLOAT32) and flags.c_contiguous and flags.aligned
 
 
 def _precision(dtype: np.dtype) -> np.dtype:
@@ -108,10 +126,9 @@ def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
             X = frame_values(X)
         else:
             return None
-    dtype, flags = X.dtype, X.flags
-    if X.ndim != 2 or not X.size or dtype.kind not in "biuf":
+    if X.ndim != 2 or not X.size or X.dtype.kind not in "biuf":
         return None
-    if not ((dtype is _FLOAT64 or dtype is _FLOAT32) and flags.c_contiguous and flags.aligned):
+    if not is_kernel_ready(X):
         X, copy = _converted(X), False
     if not finite:
         return X.copy() if copy else X
@@ -131,15 +148,17 @@ def _converted(X: np.ndarray) -> np.ndarray:
     return converted
 
 
-def _canonical_csr(X: Sparse, copy: bool, name: str) -> Sparse:
+def _canonical_csr(X: Sparse, copy: bool, name: str, ordered: bool = True) -> Sparse:
     """Sort the indices, sum repeated ones and narrow them, leaving the caller's arrays alone."""
     if max(X.nnz, *X.shape) > _INDEX_LIMIT:
         raise ValueError(
             f"{name} has shape {X.shape} and {X.nnz:,} stored values; a sparse matrix may have at "
             f"most {_INDEX_LIMIT:,} rows, columns and values. Pass it in parts."
         )
-    if not copy and _is_ready(X):
-        return X if type(X) is sp.csr_array else sp.csr_array(X)
+    if not copy and _has_ready_indices(X, ordered):
+        if is_kernel_ready(X.data):
+            return X if type(X) is sp.csr_array else sp.csr_array(X)
+        return sp.csr_array((X.data.astype(_precision(X.dtype)), X.indices, X.indptr), X.shape)
     if X.format in ("csr", "csc") and not _indices_in_range(X):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape.")
     X = X.tocsr()
@@ -158,15 +177,15 @@ def _canonical_csr(X: Sparse, copy: bool, name: str) -> Sparse:
     return canonical
 
 
-def _is_ready(X: Sparse) -> bool:
-    if X.format != "csr" or not (X.dtype is _FLOAT64 or X.dtype is _FLOAT32):
+def _has_ready_indices(X: Sparse, ordered: bool) -> bool:
+    if X.format != "csr":
         return False
     values, indices, starts = parts = X.data, X.indices, X.indptr
     return (
         indices.dtype == starts.dtype == np.int32
         and 0 < len(values) == len(indices) == starts[-1]
         and all(part.flags.c_contiguous and part.flags.aligned for part in parts)
-        and is_canonical(indices, starts, X.shape[1], _threads_for(values))
+        and is_canonical(indices, starts, X.shape[1], ordered, _threads_for(values))
     )
 
 

@@ -68,7 +68,8 @@ def _greedy(
         if not found:
             squares, weights = (np.asarray(a, lines.dtype) for a in (squares, pool.weights))
         inertias = np.minimum(lines, squares, out=lines) @ weights
-        best = inertias.argmin()
+        # In a drawn pool a row stands for many, but as a centre it is only at 0 from itself.
+        best = (inertias + sizes[candidates] if spent else inertias).argmin()
         found.append(candidates[best])
         squares = lines[best].copy()
         sizes = squares * weights

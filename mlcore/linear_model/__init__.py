@@ -1,6 +1,8 @@
 """Least squares, the lasso, logistic regression and stochastic gradient descent."""
 
 from mlcore._redirect import missing_attribute
+from mlcore.linear_model._bayesian_linear import BayesianLinearRegression
+from mlcore.linear_model._bayesian_logistic import BayesianLogisticRegression
 from mlcore.linear_model._elastic_net import ElasticNet, Lasso
 from mlcore.linear_model._elastic_net_cv import ElasticNetCV, LassoCV
 from mlcore.linear_model._logistic import LogisticRegression, SeparationWarning
@@ -11,6 +13,8 @@ from mlcore.linear_model._sgd_classifier import SGDClassifier
 from mlcore.linear_model._sgd_regressor import SGDRegressor
 
 __all__ = [
+    "BayesianLinearRegression",
+    "BayesianLogisticRegression",
     "ElasticNet",
     "ElasticNetCV",
     "Lasso",

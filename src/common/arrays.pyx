@@ -2,6 +2,7 @@
 from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
+from libcpp.vector cimport vector
 
 from .matrix cimport Matrix, matrix_of
 from .parallel cimport Job, ceil_div, threads_worth
@@ -61,16 +62,24 @@ cdef class OrderCheck(Job):
     cdef const int32_t[::1] indices, starts
     cdef Py_ssize_t task_lines
     cdef int32_t width
-    cdef bint canonical
+    cdef bint canonical, ordered
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t i, at, start, stop, first = task * self.task_lines
         cdef const int32_t* indices = &self.indices[0]
         cdef int wrong = 0
+        cdef vector[int32_t] last_line
+        last_line.assign(0 if self.ordered else self.width, -1)
         for i in range(first, min(self.starts.shape[0] - 1, first + self.task_lines)):
             start, stop = self.starts[i], self.starts[i + 1]
             wrong |= not 0 <= start <= stop <= self.indices.shape[0]
-            if start < stop and not wrong:
+            if not (wrong or self.ordered):
+                for at in range(start, stop):
+                    if not 0 <= indices[at] < self.width or last_line[indices[at]] == i:
+                        wrong = 1
+                        break
+                    last_line[indices[at]] = i
+            elif start < stop and not wrong:
                 wrong |= indices[start] < 0 or indices[stop - 1] >= self.width
                 for at in range(start + 1, stop):
                     wrong |= indices[at] <= indices[at - 1]
@@ -79,10 +88,11 @@ cdef class OrderCheck(Job):
         return 0
 
 
-def is_canonical(indices, starts, int32_t width, int n_threads):
-    """Say whether each line of a compressed matrix has rising 32-bit indices below `width`."""
+def is_canonical(indices, starts, int32_t width, bint ordered, int n_threads):
+    """Say whether each line has distinct 32-bit indices below `width`, rising if `ordered`."""
     cdef OrderCheck job = OrderCheck.__new__(OrderCheck)
     job.indices, job.starts, job.width, job.canonical = indices, starts, width, True
+    job.ordered = ordered or width > 8 * len(indices)  # then marking columns would cost too much
     n_threads = threads_worth(len(indices) / 2, n_threads)
     job.task_lines = ceil_div(len(starts), n_threads)
     job.launch(n_threads, n_threads)

@@ -44,6 +44,12 @@ cdef inline Py_ssize_t source_row(const Table* table, Py_ssize_t i) noexcept nog
     return table.chosen[i] if table.chosen else i
 
 
+cdef inline const void* row_ahead(const Table* table, Py_ssize_t i) noexcept nogil:
+    """Return a dense row about 2 KB further on, for a pass in order to ask for."""
+    i = min(i + 1 + 256 // table.width, table.n_rows - 1)
+    return row_of(&table.dense, source_row(table, i))
+
+
 cdef inline void pack_values(
     const Table* table, const floating* x, double* out, const floating* coming,
 ) noexcept nogil:

@@ -13,6 +13,7 @@ from estimators import (
     takes_sparse,
 )
 from forms import DENSE_FORMS, SPARSE_FORMS
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -75,15 +76,13 @@ def test_data_is_neither_changed_nor_kept(kind):
         assert_same_outputs(outputs(model, convert(X)), before)
 
 
-@for_each_estimator()
+@for_each_estimator(lambda estimator: not settings(type(estimator).__name__, "has_origin", False))
 @pytest.mark.parametrize(("dtype", "offset"), [(np.float64, 1.7e9), (np.float32, 1e4)])
 def test_an_offset_spoils_nothing(kind, dtype, offset):
     """The shifted table is exact, so only the model's own arithmetic can differ."""
     X, y = table(kind)
     shifted = fit_and_answer(kind, (X + offset).astype(dtype), y)
     plain = fit_and_answer(kind, X.astype(dtype), y)
-    for method in settings(kind.__name__, "depends_on_origin", ()):
-        del shifted[method, 0], plain[method, 0]
     assert_same_outputs(shifted, plain, 1e-3)
 
 
@@ -91,6 +90,7 @@ def test_an_offset_spoils_nothing(kind, dtype, offset):
 def test_rows_of_weight_zero_do_not_count(kind):
     X, y = table(kind)
     wild = 1e5 * np.random.default_rng(1).normal(size=(30, X.shape[1]))
+    wild = np.abs(wild) if get_tags(kind()).input_tags.positive_only else wild
     weights = np.r_[np.ones(len(X)), np.zeros(30)]
     got = fit_and_answer(kind, np.r_[X, wild], np.r_[y, y[:30]], X, sample_weight=weights)
     assert_same_outputs(got, fit_and_answer(kind, X, y), 1e-6)

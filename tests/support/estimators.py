@@ -3,12 +3,12 @@
 Most need nothing said about them. For the rest, tests/<package>/contract.toml has a table under
 the public name, with any of these keys:
 
-quick_parameters      values that only shorten a fit, such as fewer trees
+quick_parameters      values that only shorten a fit, or let it take any small table
 different_parameters  names whose default differs, or that scikit-learn has deprecated
 different_members     public methods and properties that only scikit-learn's class has
 expected_failures     check name = reason, for checks that scikit-learn excuses for itself too
 expected_warning      the start of a warning that some of those checks' data rightly causes
-depends_on_origin     output methods that, by the model's definition, change when X is shifted
+has_origin            true if 0 means something to the model, as in counts, so X cannot be shifted
 """
 
 import tomllib
@@ -82,7 +82,8 @@ def takes_sparse(estimator):
 def table(kind, n_rows=150, n_columns=5, seed=0):
     """Overlapping classes of small whole numbers, some zero, that every dtype holds exactly."""
     rng = np.random.default_rng(seed)
-    y = np.arange(n_rows) % 3
+    classes = get_tags(kind()).classifier_tags
+    y = np.arange(n_rows) % (2 if classes and not classes.multi_class else 3)
     X = rng.integers(1, 60, (n_rows, n_columns)) + 30.0 * np.eye(3, n_columns)[y]
     X[rng.random(X.shape) < 0.2] = 0
     return X, y + rng.integers(0, 8, n_rows) / 8 if is_regressor(kind()) else y

@@ -1,0 +1,242 @@
+"""Naive Bayes for a table as it was loaded: measurements, categories, counts and gaps."""
+
+import copy
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln
+from sklearn.utils import Tags
+
+from mlcore._core.categories import (
+    CATEGORICAL_FEATURES,
+    check_mixed_query,
+    check_mixed_training,
+    column_mask,
+    feature_label,
+)
+from mlcore._core.frames import column_names
+from mlcore._core.inputs import check_training
+from mlcore._core.parameters import ARRAY, NONE, number
+from mlcore._core.threads import thread_count
+from mlcore._core.typing import Matrix
+from mlcore._kernels.density.class_scores import Answer, Scorer, Terms
+from mlcore.naive_bayes._base import IMPOSSIBLE, Batch, NaiveBayes, checked_priors, draw_codes
+from mlcore.naive_bayes._categorical import code_scorer, tallied
+from mlcore.naive_bayes._gaussian import class_moments, gaussian_terms, smoothed_moments
+from mlcore.stats._sufficient import Moments, log_shares
+
+
+def _known_moments(batch: Batch, k: int) -> Moments:
+    """Return the moments of the values that are not missing."""
+    X, labels, weights = batch
+    found, missing = class_moments(batch, k), np.isnan(X)
+    for j in np.flatnonzero(missing.any(axis=0)):
+        known = ~missing[:, j]
+        own = Batch(X[known, j : j + 1], labels[known], None if weights is None else weights[known])
+        for whole, part in zip(found, class_moments(own, k), strict=True):
+            whole[:, j] = part[:, 0]
+    return found
+
+
+class MixedNB(NaiveBayes):
+    """Each column is Gaussian, categorical or Poisson within each class.
+
+    A missing value, a category that was never seen and a constant column carry no evidence.
+    ``sample`` returns an array, of objects if there are categories.
+
+    Parameters
+    ----------
+    categorical_features : "from_dtype", None or a list, default="from_dtype"
+        Positions, names or booleans. "from_dtype" is a frame's string, category and boolean
+        columns.
+    count_features : list, default=None
+        The columns that are Poisson counts. All the others are Gaussian.
+    alpha : float, default=1.0
+        Added to each category's count. For a count, it is the number of rows at the mean of all the
+        classes that are added to each.
+    var_smoothing, priors
+        As in ``GaussianNB``.
+
+    Attributes
+    ----------
+    kinds_ : ndarray
+        "gaussian", "categorical" or "count", for each column.
+    theta_, var_, rates_ : ndarray
+        For each class, the Gaussian columns' means and variances, and the count columns' means.
+    categories_, category_log_prob_ : list
+        Each column's categories or None; a table of classes by categories for each that has them.
+    classes_, class_count_, class_log_prior_
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from mlcore.naive_bayes import MixedNB
+    >>> X = pd.DataFrame({"wood": ["ash", "ash", "elm", None], "age": [9, 8, None, 3]})
+    >>> MixedNB().fit(X, ["keep", "keep", "fell", "fell"]).predict(X).tolist()
+    ['keep', 'keep', 'fell', 'fell']
+    """
+
+    _rules = {
+        "categorical_features": CATEGORICAL_FEATURES,
+        "count_features": NONE | ARRAY,
+        "alpha": number(0, math.inf, "[)"),
+        "var_smoothing": number(0, math.inf, "[)"),
+        "priors": NONE | ARRAY,
+    }
+    _scored = ("theta_", "var_", "rates_", "category_log_prob_", "class_log_prior_")
+    _moments: Moments
+    _tallies: list[np.ndarray]
+    categories_: Any
+
+    def __init__(
+        self,
+        *,
+        categorical_features: Any = "from_dtype",
+        count_features: ArrayLike | None = None,
+        alpha: float = 1.0,
+        var_smoothing: float = 1e-9,
+        priors: ArrayLike | None = None,
+    ) -> None:
+        self.categorical_features = categorical_features
+        self.count_features = count_features
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.priors = priors
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _blocks(self, X: Any, check: Any) -> tuple[int, Iterable[tuple[slice, Matrix]]]:
+        if check is check_training:
+            matrix = check_mixed_training(self, X, sparse=False, booleans=True)
+            self._set_kinds(column_names(X))
+        else:
+            matrix = check_mixed_query(self, X, sparse=False)
+        bad = np.isinf(matrix)
+        bad[:, self._counted] |= matrix[:, self._counted] < 0
+        if bad.any():
+            row, j = np.argwhere(bad)[0]
+            raise ValueError(
+                f"{feature_label(self, j)} holds {matrix[row, j]:g}. No column takes an infinity, "
+                "nor a count a negative value; use NaN for what is unknown."
+            )
+        return matrix.shape[0], [(slice(None), matrix)]
+
+    def _set_kinds(self, names: list[Any] | None) -> None:
+        d, given = self.n_features_in_, self.count_features
+        coded = np.zeros(d, bool) if self.is_categorical_ is None else self.is_categorical_
+        counted = (
+            column_mask("count_features", given, d, names)
+            if given is not None and np.size(given)
+            else coded & False
+        )
+        if (coded & counted).any():
+            raise ValueError(
+                f"{feature_label(self, (coded & counted).argmax())} is categorical and a count."
+            )
+        self.kinds_ = np.where(coded, "categorical", np.where(counted, "count", "gaussian"))
+        self._coded, self._counted = np.flatnonzero(coded), np.flatnonzero(counted)
+        self._measured = np.flatnonzero(~(coded | counted))
+
+    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, first: bool) -> Any:
+        if not first and len(self._coded):
+            self._take_in_categories(X)
+        return super()._learn(X, y, classes, sample_weight, first)
+
+    def _take_in_categories(self, X: Any) -> None:
+        check_mixed_query(self, X, sparse=False)
+        reader = copy.copy(self).set_params(categorical_features=self._coded)
+        check_mixed_training(reader, X)
+        categories, tallies = list(self.categories_), []
+        for j, before in zip(self._coded, self._tallies, strict=True):
+            categories[j] = np.union1d(self.categories_[j], reader.categories_[j])
+            tallies.append(np.zeros((len(before), len(categories[j]))))
+            tallies[-1][:, categories[j].searchsorted(self.categories_[j])] = before
+        self.categories_, self._tallies = categories, tallies
+
+    def _add(self, batch: Batch, first: bool) -> None:
+        k, numeric = len(self.classes_), np.append(self._measured, self._counted)
+        found = _known_moments(batch._replace(X=batch.X.take(numeric, axis=1)), k)
+        if not np.isfinite(found.scatter).all():
+            raise ValueError("X holds values so large that their squares overflow. Divide them.")
+        sizes = [len(self.categories_[j]) for j in self._coded]
+        tallies = (
+            tallied(batch._replace(X=batch.X.take(self._coded, axis=1)), k, sizes)[0]
+            if sizes
+            else []
+        )
+        self._moments = found if first else self._moments.merged(found)
+        self._tallies = tallies if first else list(map(np.add, self._tallies, tallies))
+
+    def _conclude(self) -> None:
+        n = len(self._measured)
+        measured = Moments(*(part[:, :n] for part in self._moments))
+        self.theta_, self.var_, _ = smoothed_moments(measured, self.var_smoothing)
+        counts = Moments(*(part[:, n:] for part in self._moments))
+        overall = (counts.total * counts.mean).sum(axis=0) / np.maximum(
+            counts.total.sum(axis=0), 1e-300
+        )
+        prior = Moments(self.alpha + (counts.total == 0), overall + 0 * counts.mean, counts.scatter)
+        self.rates_ = counts.merged(prior).mean
+        self.category_log_prob_ = [self._category_logs(counts) for counts in self._tallies]
+        k, given = len(self.classes_), self.priors
+        shares = self.class_count_ if given is None else checked_priors("priors", given, k)
+        self.class_log_prior_ = log_shares(shares)
+
+    def _category_logs(self, counts: np.ndarray) -> np.ndarray:
+        """A category that only rows of weight zero had is impossible in every class alike."""
+        logs, seen = np.full(counts.shape, -np.inf), counts.any(axis=0)
+        if seen.any():
+            logs[:, seen] = log_shares(counts[:, seen], self.alpha)
+        return logs
+
+    @np.errstate(divide="ignore")
+    def _make_scorer(self) -> dict[str, Scorer]:
+        k, (peaks, factors), zeros = (
+            len(self.classes_),
+            gaussian_terms(self.var_),
+            np.zeros(len(self.classes_)),
+        )
+        logs = np.maximum(np.log(self.rates_), IMPOSSIBLE) * self.rates_.any(axis=0)
+        scorers = {
+            "squares": Scorer(Terms.KNOWN_SQUARES, zeros, self.theta_, factors),
+            "linear": Scorer(Terms.PRODUCTS, zeros, np.hstack((peaks, -self.rates_, logs))),
+            "total": Scorer(Terms.PRODUCTS, self.class_log_prior_, np.eye(k)),
+        }
+        if tables := [np.where(np.isinf(t).all(axis=0), 0, t) for t in self.category_log_prob_]:
+            scorers["codes"] = code_scorer(zeros, tables)
+        return scorers
+
+    def _fill(self, X: Any, answer: Answer, out: np.ndarray) -> None:
+        scorers, n_threads = self._current_scorer(), thread_count(None)
+        measured, counts = X.take(self._measured, axis=1), X.take(self._counted, axis=1)
+        filled = np.fmax(counts, 0)
+        inputs = {
+            "squares": measured,
+            "linear": np.hstack((measured == measured, counts == counts, filled)),
+            "codes": X.take(self._coded, axis=1),
+        }
+        total, part = np.zeros((2, len(X), len(self.classes_)))
+        for name, columns in inputs.items():
+            if columns.size:
+                scorers[name].answer(columns, Answer.JOINT, part, n_threads)
+                total += part
+        if answer is Answer.JOINT:
+            total -= gammaln(filled + 1.0).sum(axis=1, keepdims=True)
+        scorers["total"].answer(np.maximum(total, -1e300), answer, out, n_threads)
+
+    def _draw_rows(self, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        rows = np.full(
+            (len(labels), self.n_features_in_), np.nan, object if len(self._coded) else float
+        )
+        rows[:, self._measured] = generator.normal(self.theta_[labels], np.sqrt(self.var_[labels]))
+        rows[:, self._counted] = generator.poisson(self.rates_[labels])
+        for j, logs in zip(self._coded, self.category_log_prob_, strict=True):
+            if np.isfinite(logs).any():
+                rows[:, j] = self.categories_[j][draw_codes(logs, labels, generator)]
+        return rows
