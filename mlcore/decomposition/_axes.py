@@ -142,13 +142,14 @@ def sampled_axes(
     for precision in "fd" if design.dtype == np.float32 and not design.sparse else "d":
         A = _centred(design, means, precision)
         size = min(k + n_spare, *A.shape)
-        basis = times(A, generator.standard_normal((A.shape[1], size), np.dtype(precision)))
-        for side in [A.T, A] * n_rounds:
-            basis = times(side, linalg.lu(basis, permute_l=True, check_finite=False)[0])
-        basis = linalg.qr(basis, mode="economic", check_finite=False)[0]
-        vectors, values, _ = linalg.svd(times(A.T, basis), full_matrices=False, check_finite=False)
+        basis = generator.standard_normal((A.shape[1], size), np.dtype(precision))
+        for side in [A, A.T] * n_rounds + [A]:
+            basis = linalg.lu(times(side, basis), permute_l=True, check_finite=False)[0]
+        # The last turn is within the columns' subspace, so the variances are those of the outputs.
+        basis = linalg.qr(times(A.T, basis), mode="economic", check_finite=False)[0]
+        _, values, turn = linalg.svd(times(A, basis), full_matrices=False, check_finite=False)
         resolution = _RESOLUTION["f"] if precision == "f" else 0
-        found = values[:k].astype(float) ** 2, vectors.T[:k]
+        found = values[:k].astype(float) ** 2, turn[:k] @ basis.T
         yield Axes(*found, squares.sum(), means, resolution, min(A.shape))
 
 

@@ -178,10 +178,9 @@ class TSNE(Embedding):
         if self.metric == "precomputed":
             raise ValueError('The parameter init="pca" cannot be used with metric="precomputed".')
         rows = np.subtract(X, X[0]) if isinstance(X, np.ndarray) else X  # the same at any offset
+        pca = PCA(min(self.n_components, *X.shape), random_state=generator)
         with serial_blas:
-            codes = PCA(min(self.n_components, *X.shape), random_state=generator).fit_transform(
-                rows
-            )
+            codes = pca.set_output(transform="default").fit_transform(rows)
         start *= 1e-2  # what is left parts equal rows, and fills axes that the rows lack
         start[:, : codes.shape[1]] += codes * (_FIRST_SPREAD / (codes[:, 0].std(dtype=float) or 1))
         return start

@@ -6,7 +6,8 @@ import warnings
 from importlib import import_module
 
 import pytest
-from estimators import ESTIMATORS, PUBLIC, make, settings
+from estimators import ESTIMATORS, PUBLIC, assert_same_outputs, make, outputs, settings, table
+from sklearn import config_context
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -46,6 +47,14 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_column_names_are_held_to(kind):
     check_dataframe_column_names_consistency(kind.__name__, make(kind))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_asking_all_transformers_for_frames_changes_no_value(kind):
+    X, y = table(kind)
+    with config_context(transform_output="pandas"):
+        framed = outputs(make(kind).fit(X, y), X)
+    assert_same_outputs(framed, outputs(make(kind).fit(X, y), X))
 
 
 @pytest.mark.parametrize(("module", "name"), TWINS)

@@ -59,6 +59,12 @@ def test_all_components_are_orthonormal_and_give_the_rows_back(shape, whiten):
     assert_allclose(codes[:, rank:], 0, atol=1e-9)
 
 
+def test_randomized_outputs_have_the_variances_that_are_reported():
+    X = np.random.default_rng(0).normal(size=(300, 80))
+    model = PCA(3, svd_solver="randomized", iterated_power=1, random_state=0).fit(X)
+    assert_allclose(np.cov(model.transform(X).T), np.diag(model.explained_variance_), atol=1e-12)
+
+
 def test_a_wide_sparse_matrix_is_iterated_to_the_dense_answer():
     X = sp.random_array((300, 4000), density=0.02, rng=0, format="csr")
     sparse, dense = PCA(4, random_state=0).fit(X), PCA(4).fit(X.toarray())
