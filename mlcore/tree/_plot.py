@@ -172,7 +172,7 @@ def _colours(labels: Labels) -> np.ndarray:
     from matplotlib import colormaps
 
     tree = labels.tree
-    palette = np.array(colormaps["tab10"].colors)  # type: ignore[attr-defined]
+    palette = colormaps["tab10"](np.arange(10))[:, :3]
     hues = palette[[0]]
     if labels.has_classes:
         shares = np.sort(np.pad(tree.value[:, 0], ((0, 0), (1, 0))))
