@@ -37,3 +37,9 @@ def empty_result(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     if n_bytes > memory_limit():
         require_memory(n_bytes, f"A result of shape {shape}", "Pass the rows in batches.")
     return np.empty(shape, dtype)
+
+
+def aligned_zeros(n_rows: int, width: int) -> np.ndarray:
+    """Return a float32 matrix that starts on a cache line."""
+    buffer = np.zeros(n_rows * width + 16, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][: n_rows * width].reshape(n_rows, width)

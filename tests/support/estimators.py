@@ -47,11 +47,13 @@ def public_modules(package=mlcore):
 
 
 PUBLIC = [(module, name) for module in public_modules() for name in module.__all__]
-ESTIMATORS = [
+EVERY_ESTIMATOR = [
     member
     for member in (getattr(module, name) for module, name in PUBLIC)
     if isinstance(member, type) and issubclass(member, BaseEstimator)
 ]
+ESTIMATORS = [kind for kind in EVERY_ESTIMATOR if get_tags(kind()).input_tags.two_d_array]
+TEXT_ESTIMATORS = [kind for kind in EVERY_ESTIMATOR if kind not in ESTIMATORS]
 
 
 def settings(name, key, default):

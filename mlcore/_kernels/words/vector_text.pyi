@@ -1,0 +1,3 @@
+import numpy as np
+
+def read_lines(lines: list[bytes], size: int) -> tuple[list[bytes], np.ndarray, list[int]]: ...

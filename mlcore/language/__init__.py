@@ -1,0 +1,5 @@
+"""Language models: the probability of the next word, perplexity and sampled text."""
+
+from mlcore.language._ngram import NGramModel
+
+__all__ = ["NGramModel"]

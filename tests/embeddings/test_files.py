@@ -1,0 +1,106 @@
+import gzip
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlcore._core.files import replacing
+from mlcore._kernels.words.vector_text import read_lines
+from mlcore.embeddings import WordVectors, _formats
+
+WORDS = ["7", "naïve", "a\u00a0b", "1e5", "nan"]
+MATRIX = (np.random.default_rng(0).normal(size=(5, 4)) * [1, 1e-30, 1e20, 1]).astype(np.float32)
+TEXT = "the 0.5 -1 2e-3\n. . . 1 2 3\nat a@b.c 4 5 6\n"
+
+
+def loaded(data, tmp_path):
+    (tmp_path / "vectors").write_bytes(data.encode() if isinstance(data, str) else data)
+    return WordVectors.load(tmp_path / "vectors")
+
+
+@given(st.floats(-1e38, 1e38), st.sampled_from(["%r", "%f", "%.5g", "%.9g", "%+.3E", "%.15g"]))
+def test_numbers_are_read_as_python_reads_them(value, spelling):
+    text = spelling % value
+    assert read_lines([f"w {text} {text}".encode()], 2)[1].tolist() == [
+        [np.float32(float(text))] * 2
+    ]
+
+
+@pytest.mark.parametrize("name", ["vectors", "vectors.gz"])
+@pytest.mark.parametrize("format", _formats.FORMATS)
+def test_gensim_and_we_read_back_every_bit(format, name, tmp_path):
+    WordVectors(WORDS, MATRIX).save(tmp_path / name, format)
+    ours = WordVectors.load(tmp_path / name)
+    assert (ours.words, ours.matrix.tolist()) == (WORDS, MATRIX.tolist())
+    if format == "glove":  # gensim leaves a file open when it has to count the lines itself
+        text = (gzip.decompress if "gz" in name else bytes)((tmp_path / name).read_bytes())
+        (tmp_path / (name := "counted")).write_bytes(b"5 4\n" + text)
+    theirs = KeyedVectors.load_word2vec_format(str(tmp_path / name), binary="binary" in format)
+    assert (theirs.index_to_key, theirs.vectors.tolist()) == (WORDS, MATRIX.tolist())
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_gensim_s_files_load_across_chunks(binary, tmp_path, monkeypatch):
+    monkeypatch.setattr(_formats, "_CHUNK", 37)
+    theirs = KeyedVectors(4)
+    theirs.add_vectors(WORDS, MATRIX)
+    theirs.save_word2vec_format(str(tmp_path / "vectors"), binary=binary)
+    ours = WordVectors.load(tmp_path / "vectors")
+    assert (ours.words, ours.matrix.tolist()) == (WORDS, MATRIX.tolist())
+
+
+@pytest.mark.parametrize("header", ["", "3 3\n"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        str,
+        str.rstrip,
+        lambda text: "\ufeff" + text.replace("\n", " \r\n") + "\r\n",
+        lambda text: "\n" + text.replace("\n", "\r"),
+        lambda text: text.replace(" 2", "\t 2"),
+    ],
+)
+def test_text_as_people_save_it(header, change, tmp_path):
+    vectors = loaded(change(header + TEXT), tmp_path)
+    assert vectors.words == ["the", ". . .", "at a@b.c"]
+    assert np.array_equal(vectors.matrix, np.float32([[0.5, -1, 2e-3], [1, 2, 3], [4, 5, 6]]))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "no vectors"),
+        ("4 3\n" + TEXT, "ends at line 4 with 3 words"),
+        ("2 3\n" + TEXT, "claims 2"),
+        ("99999999999 300\n" + TEXT, "line 1: the header claims"),
+        (gzip.compress(b"99999999999 300\na 1"), "line 1: the header claims"),
+        (TEXT + "cut 1 2", "line 4: expected a word and 3"),
+        (TEXT + "long 1 2 3 4\n", "line 4"),
+        (TEXT + "odd 1 x 3\n", "line 4"),
+        (TEXT + "cut 0.123456 0.123456 0.12", "line 4: the file seems truncated"),
+        (TEXT + "bad 1 nan 3\n", "line 4: b'bad' has NaN"),
+        (TEXT.encode() + b"caf\xe9 1 2 3\n", "line 4: .* is not UTF-8"),
+        (b"2 1\nfirst \0\0\0\0\nsecond \0\0", "truncated or damaged in entry 2"),
+        (gzip.compress(TEXT.encode())[:-9], "truncated or damaged near byte"),
+    ],
+)
+def test_damage_is_refused_with_its_place(data, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        loaded(data, tmp_path)
+
+
+def test_a_repeated_word_keeps_its_first_vector(tmp_path):
+    with pytest.warns(UserWarning, match="repeats"):
+        assert loaded("a 1\nb 2\na 3\nc 4\n", tmp_path).matrix.tolist() == [[1], [2], [4]]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "vectors").write_text("old")
+    with pytest.raises(ValueError, match="'new york'"):
+        WordVectors(["new york"], [[1]]).save(path)
+    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
