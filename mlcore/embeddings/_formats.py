@@ -36,8 +36,12 @@ def _is_binary(data: bytes, size: int) -> bool:
 
 def _check_last_number(line: bytes, place: str) -> None:
     """A program writes its numbers alike, so a short one with no line end after it was cut."""
-    *others, last = (len(field.partition(b".")[2]) for field in line.split()[1:][-20:] or [b""])
-    if others and last < min(others) and min(others) >= 4:
+    numbers = line.split()[1:][-20:] or [b""]
+    *places, last_places = (len(number.partition(b".")[2]) for number in numbers)
+    *digits, last_digits = (len(number.replace(b".", b"").lstrip(b"-0")) for number in numbers)
+    if min(places, default=0) < max(4, last_places + 1):
+        return
+    if last_digits < min(digits) or (len(places) >= 10 and len(set(places)) == 1):
         raise ValueError(
             f"{place}: the file seems truncated in its last number, {line.split()[-1]!r}. If it is "
             "whole, add a line end."

@@ -2,9 +2,13 @@
 
 import csv
 import math
+import re
+import unicodedata
 from collections.abc import Iterator
 
 from mlcore._core.files import PathLike, reading_text
+
+_LIKE_A_SCORE = re.compile(r"^\W*\d|\d[.,]\d|^(#.*|n/?a|nan|null|none|-?inf|-|\?)$", re.IGNORECASE)
 
 
 def _rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:
@@ -47,9 +51,16 @@ def read_analogies(path: PathLike) -> tuple[list[list[str]], list[str]]:
 
 def _score(cell: str) -> float:
     try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return float(
+            unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        )
     except ValueError:
         return math.nan
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """A title is one cell, and a heading names the score. Anything else is a row, sound or not."""
+    return len(cells) == 1 or (len(cells) > 2 and not any(map(_LIKE_A_SCORE.search, cells[2:])))
 
 
 def read_similarities(path: PathLike, column: int | None) -> tuple[list[list[str]], list[float]]:
@@ -57,7 +68,7 @@ def read_similarities(path: PathLike, column: int | None) -> tuple[list[list[str
     pairs: list[list[str]] = []
     scores = []
     for at, cells in _rows(path):
-        if not pairs and all(math.isnan(_score(cell)) for cell in cells[2:]):
+        if not pairs and _is_heading(cells):
             continue
         if column is None and len(cells) > 3:
             raise ValueError(

@@ -104,3 +104,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_last_number_with_as_many_digits_is_whole(tmp_path):
+    assert loaded("a 0.12345 0.54321 1.0135", tmp_path)["a"][2] == np.float32(1.0135)

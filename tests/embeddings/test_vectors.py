@@ -104,3 +104,10 @@ def test_a_plot_shows_words_as_plain_text():
     words, ax = ["$\\nonsense$", *WORDS[:5]], Figure().subplots()
     WordVectors(words, MATRIX[:6]).plot(words, ax).figure.draw_without_rendering()
     assert [text.get_text() for text in ax.texts] == words
+
+
+@pytest.mark.parametrize("score", ["", "n/a", "#DIV/0!", "about 1.5"])
+def test_a_bad_first_score_is_not_taken_for_a_heading(score, tmp_path):
+    (tmp_path / "s").write_text(f"w0,w1,{score}\nw2,w3,2\nw4,w5,3\n")
+    with pytest.raises(ValueError, match="line 1: expected two words and a score"):
+        VECTORS.evaluate_similarity(tmp_path / "s")
