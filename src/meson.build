@@ -3,7 +3,7 @@ once = []
 per_level = []
 # Cython's depfile misses a cimport from another folder, so here is what each uses beside common/.
 folders = {
-  'common': [], 'distance': [], 'linear': [], 'tree': [], 'manifold': [], 'words': [],
+  'common': [], 'distance': [], 'linear': [], 'tree': [], 'manifold': [], 'words': [], 'neural': [],
   'svm': ['distance'], 'cluster': ['distance'], 'density': ['distance', 'linear'],
 }
 headers = {}

@@ -12,6 +12,7 @@ from estimators import (
     for_each_estimator,
     make,
     outputs,
+    settings,
     table,
     takes,
 )
@@ -52,7 +53,7 @@ def test_the_thread_count_changes_no_bit(kind):
 @for_each_estimator()
 def test_global_random_state_is_left_alone(kind):
     before = pickle.dumps(np.random.get_state())  # noqa: NPY002
-    kind().fit(*table(kind))
+    kind(**settings(kind.__name__, "quick_parameters", {})).fit(*table(kind))
     assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
 
 

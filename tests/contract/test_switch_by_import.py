@@ -3,11 +3,13 @@
 import doctest
 import inspect
 import warnings
+from functools import partial
 from importlib import import_module
 
 import pytest
 from estimators import ESTIMATORS, PUBLIC, assert_same_outputs, make, outputs, settings, table
 from sklearn import config_context
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -37,7 +39,11 @@ TWINS = [member for member in MEMBERS if twin_of(*member.values)]
     ),
     xfail_strict=True,
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    in_float32 = settings(type(estimator).__name__, "trains_in_float32", False)
+    if in_float32 and "weight_equivalence" in check.func.__name__:
+        close = partial(estimator_checks.assert_allclose_dense_sparse, rtol=1e-4)
+        monkeypatch.setattr(estimator_checks, "assert_allclose_dense_sparse", close)
     with warnings.catch_warnings():
         if message := settings(type(estimator).__name__, "expected_warning", None):
             warnings.filterwarnings("ignore", message)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_expit, log_softmax
 from sklearn.pipeline import make_pipeline
+from slopes import slopes
 from texts import chain, topics
 
 from mlcore._core import corpus
@@ -46,17 +47,6 @@ def test_huffman_paths_are_shortest_and_their_probabilities_sum_to_one(counts):
     assert np.diff(starts) @ counts == cost
     scores = np.random.default_rng(0).normal(size=len(counts))[nodes >> 1] * (1 - 2 * (nodes & 1))
     assert np.exp(np.add.reduceat(log_expit(scores), starts[:-1])).sum() == pytest.approx(1)
-
-
-def slopes(loss, values):
-    """Central differences of loss(), which reads the array."""
-    found = np.zeros_like(values)
-    for at in np.ndindex(values.shape):
-        for sign in (1, -1):
-            values[at] += sign * 1e-5
-            found[at] += sign * loss() / 2e-5
-            values[at] -= sign * 1e-5
-    return found
 
 
 @pytest.mark.parametrize("cbow", [False, True])

@@ -8,6 +8,7 @@ different_parameters  names whose default differs, or that scikit-learn has depr
 different_members     public methods and properties that only scikit-learn's class has
 expected_failures     check name = reason, for checks that scikit-learn excuses for itself too
 expected_warning      the start of a warning that some of those checks' data rightly causes
+trains_in_float32     true if weighted and repeated rows can agree to 4 digits, and not to 7
 has_origin            true if 0 means something to the model, as in counts, so X cannot be shifted
 """
 

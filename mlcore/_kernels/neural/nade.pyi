@@ -1,0 +1,3 @@
+from mlcore._kernels.neural.learner import Learner
+
+class Nade(Learner): ...

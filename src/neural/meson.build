@@ -1,0 +1,1 @@
+per_level += ['neural/learner', 'neural/layers', 'neural/nade', 'neural/forward']
