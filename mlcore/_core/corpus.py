@@ -101,7 +101,6 @@ class Corpus:
         self.counts = self._counts[order]
         self._final = np.full(len(seen) + 1, len(order), np.int32)
         self._final[order], self._final[END] = np.arange(len(order)), END
-        self.n_blocks = -(-spool.tell() // (4 * BLOCK))
 
     def _read(self, texts: Texts) -> list[str]:
         """Spool each word's number in order of first sight, and return the words in that order."""
@@ -126,7 +125,7 @@ class Corpus:
         self._counts = counts
 
     def blocks(self, *, keep_rare: bool = False) -> Iterator[np.ndarray]:
-        """Yield ``n_blocks`` runs of ids. Rare words are dropped, or have the id ``len(words)``."""
+        """Yield runs of ids. Rare words are dropped, or have the id ``len(words)``."""
         self._spool.seek(0)
         while data := self._spool.read(4 * BLOCK):
             ids = self._final.take(np.frombuffer(data, np.int32))

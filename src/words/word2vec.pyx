@@ -22,6 +22,7 @@ import numpy as np
 cdef enum:
     GROUP = 6        # outputs whose vectors and changes fit in the registers together
     MAX_INPUTS = 16  # in a step; more would add up to a step that overshoots
+    SHARING = 2      # inputs that meet the same noise; more are faster, and give worse vectors
     TASK_WORDS = 16384
 
 cdef double TASK_PRODUCTS = 2e8  # keeps a task short, whatever a step costs
@@ -141,7 +142,7 @@ cdef class Trainer(Job):
     cdef const uint32_t[:, ::1] noise
     cdef const int32_t[::1] nodes, ids
     cdef const int64_t[::1] path_starts
-    cdef Py_ssize_t window, negative, most_outputs, task_words
+    cdef Py_ssize_t window, negative, most_inputs, most_outputs, task_words
     cdef bint cbow, sampled, hierarchical
     cdef int n_threads
     cdef uint64_t seed
@@ -162,6 +163,7 @@ cdef class Trainer(Job):
         elif self.hierarchical:
             self.path_starts, self.nodes = paths
             n_outputs = np.diff(paths[0]).max()
+        self.most_inputs = SHARING if self.sampled else MAX_INPUTS
         self.most_outputs = round_up(n_outputs, GROUP)
         cost = (self.most_outputs * (1 if cbow else window) + window) * inputs.shape[1]
         self.task_words = max(64, min(TASK_WORDS, int(TASK_PRODUCTS / cost)))
@@ -256,7 +258,7 @@ cdef class Trainer(Job):
         cdef float loss = 0
         while low + (low == at) < high:
             step.n_inputs = 0
-            while low < high and step.n_inputs < MAX_INPUTS:
+            while low < high and step.n_inputs < self.most_inputs:
                 step.inputs[step.n_inputs] = &self.inputs[words[low], 0]
                 step.sinks[step.n_inputs] = step.inputs[step.n_inputs]
                 step.n_inputs += low != at
