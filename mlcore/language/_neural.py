@@ -159,7 +159,7 @@ class NeuralLanguageModel(LanguageModel):
     def _logs(self, contexts: np.ndarray) -> np.ndarray:
         inputs = self.vectors_.matrix[contexts].reshape(len(contexts), -1).astype(np.float64)
         return log_softmax(
-            propagate(inputs, self.coefs_, self.intercepts_, self._activations), axis=1
+            propagate(inputs, self.coefs_, self.intercepts_, self._activations, self.n_jobs), axis=1
         )
 
     def _log_probabilities(self, grams: np.ndarray) -> np.ndarray:

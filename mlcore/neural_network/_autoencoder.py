@@ -130,7 +130,9 @@ class Autoencoder(Network):
             raise ValueError(
                 f"X has {codes.shape[1]} columns, and a code has {self._n_features_out}."
             )
-        return propagate(codes, self.coefs_[n:], self.intercepts_[n:], self._activations[n:])
+        return propagate(
+            codes, self.coefs_[n:], self.intercepts_[n:], self._activations[n:], self.n_jobs
+        )
 
     def reconstruction_error(self, X: MatrixLike) -> np.ndarray:
         """Return each row's mean squared error. It is high for rows unlike those of ``fit``."""

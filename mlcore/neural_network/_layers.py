@@ -1,18 +1,20 @@
 """Layers as the engine trains them, and as users get them."""
 
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from mlcore._core.blas import serial_blas
 from mlcore._core.memory import aligned_zeros, empty_result, require_memory
+from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix
 from mlcore._kernels.neural.forward import forward
 from mlcore._kernels.neural.learner import stride_of
 
 _FEW_ROWS = 4  # up to this many, BLAS costs more to call than it saves
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES = 2**16  # of a layer at a time, so that they stay in the cache
 _ACTIVATIONS = {
     "identity": lambda x: x,
     "relu": lambda x: np.maximum(x, 0, out=x),
@@ -60,19 +62,32 @@ def random_weights(
 
 
 def propagate(
-    X: Matrix, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], activations: list[str]
+    X: Matrix,
+    coefs: list[np.ndarray],
+    intercepts: list[np.ndarray],
+    activations: list[str],
+    n_jobs: int | None,
 ) -> np.ndarray:
     """Return the last layer's values, in X's precision."""
     if type(X) is np.ndarray and len(X) <= _FEW_ROWS:
-        ready = (list(map(np.ascontiguousarray, arrays)) for arrays in (coefs, intercepts))
-        return forward(X, next(ready), next(ready), activations)
+        try:
+            return forward(X, coefs, intercepts, activations)
+        except (TypeError, ValueError):  # weights that a user has set may have any layout
+            pass
     found = empty_result((X.shape[0], len(intercepts[-1])), X.dtype)
-    step = max(64, _BLOCK_VALUES // max(map(len, intercepts)))
-    for start in range(0, len(found), step):
+    step = max(256, _BLOCK_VALUES // max(map(len, intercepts)))
+
+    def fill(start: int) -> None:
         block = X[start : start + step] if len(found) > step else X
         for coef, intercept, activation in zip(coefs, intercepts, activations, strict=True):
             block = block @ coef
             block += intercept
             block = _ACTIVATIONS[activation](block)
         found[start : start + step] = block
+
+    if len(found) <= step:
+        fill(0)
+    else:
+        with serial_blas, ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+            list(pool.map(fill, range(0, len(found), step)))
     return found

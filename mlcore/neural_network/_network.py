@@ -61,7 +61,9 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
         X, n = self._query(X), self._n_encoding
         if not n:
             raise ValueError("A network without hidden layers has no features to give.")
-        return propagate(X, self.coefs_[:n], self.intercepts_[:n], self._activations[:n])
+        return propagate(
+            X, self.coefs_[:n], self.intercepts_[:n], self._activations[:n], self.n_jobs
+        )
 
     def transfer(self, freeze: int = 0, into: Any = None) -> Any:
         """Return an unfitted estimator that starts from the layers behind ``transform``.
@@ -102,7 +104,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
         return check_query(self, X)
 
     def _raw(self, X: Matrix) -> np.ndarray:
-        return propagate(X, self.coefs_, self.intercepts_, self._activations)
+        return propagate(X, self.coefs_, self.intercepts_, self._activations, self.n_jobs)
 
     def _sizes(self) -> list[int]:
         return np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
@@ -252,7 +254,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
             data, held_out = self._split(
                 data, np.random.default_rng(seed_of(self.random_state)), strata
             )
-        self._memory = {}
+        self._memory, self._rate_share = {}, 1.0
         run = self._begin(data, fresh, rng)
 
         def score() -> None:

@@ -3,11 +3,12 @@
 Heights are padded to a multiple of HEIGHT, and widths to whole vectors. Each entry is summed in one
 order, however the rows are shared among threads.
 """
-from ..common.simd cimport LANES, TILE_VECS, load, splat, store, vec
+from ..common.simd cimport LANES, TILE_VECS, load, prefetch, splat, store, vec
 
 
 cdef enum:
     HEIGHT = 6
+    AHEAD = 16  # rows of `right`, whose stride hides them from the CPU's own prefetcher
 
 
 ctypedef struct Narrow:
@@ -41,6 +42,7 @@ cdef inline void tile(Span* span, const Factors* f, Py_ssize_t i, Py_ssize_t j) 
         for b in range(sizeof(Span)):
             sums[a][b] = splat(<float>0)
     for _r in range(f.depth):
+        prefetch(right + AHEAD * stride)
         for b in range(sizeof(Span)):
             values[b] = load(right + b * LANES)
         for a in range(HEIGHT):

@@ -112,10 +112,10 @@ def test_nade_s_gradient_matches_finite_differences(n_bits, width):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n_rows", [2, 50])
+@pytest.mark.parametrize(("n_rows", "order"), [(2, "C"), (2, "F"), (50, "C"), (5000, "C")])
 @pytest.mark.parametrize("activation", FUNCTIONS)
-def test_few_rows_and_many_go_forward_alike(activation, n_rows, dtype):
+def test_few_rows_and_many_go_forward_alike(activation, n_rows, order, dtype):
     rng = np.random.default_rng(0)
     X, W, b = (rng.normal(size=shape).astype(dtype) for shape in [(n_rows, 11), (11, 19), 19])
-    found = propagate(X.clip(0), [np.asfortranarray(W)], [b], [activation])
+    found = propagate(X.clip(0), [W.copy(order)], [b], [activation], None)
     np.testing.assert_allclose(found, FUNCTIONS[activation](X.clip(0) @ W + b), atol=1e-5)

@@ -142,3 +142,9 @@ def test_weights_count_as_repeated_rows(kind):
     model = kind(hidden_layer_sizes=12, max_iter=20, random_state=0)
     repeated = clone(model).fit(X.repeat(repeats, axis=0), y.repeat(repeats))
     np.testing.assert_allclose(model.fit(X, y, repeats).coefs_[0], repeated.coefs_[0], atol=1e-5)
+
+
+def test_a_warm_start_takes_up_the_first_rate_again():
+    model = MLPRegressor(solver="sgd", learning_rate="adaptive", tol=0.01, warm_start=True)
+    model.set_params(learning_rate_init=0.02, random_state=0).fit(Z, Z[:, 0])
+    assert model.fit(Z, Z[:, 1]).score(Z, Z[:, 1]) > 0.95
