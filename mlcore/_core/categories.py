@@ -1,9 +1,11 @@
 """Categorical columns: their categories are learnt in ``fit``, and become codes from 0 up.
 
 A missing value, or a category that ``fit`` did not see, becomes NaN. Categories are matched by
-value, so the order of a frame's own categories, and its library, do not matter.
+value, so the order of a frame's own categories, and its library, do not matter. Text that
+matches no category exactly is matched without regard to case, width, outer spaces or a final dot.
 """
 
+import unicodedata
 from bisect import bisect_left
 from typing import Any
 
@@ -220,8 +222,8 @@ def _codes(column: Any, categories: np.ndarray, label: str) -> np.ndarray:
         places = np.minimum(categories.searchsorted(cells), len(categories) - 1)
         return np.where(categories[places] == cells, places, np.nan)
     code_of = dict(zip(categories.tolist(), range(len(categories)), strict=True))
-    codes = np.array([code_of.get(cell, np.nan) for cell in cells.tolist()], np.float64)
-    for cell in set(cells[np.isnan(codes)].tolist()):
+    strange = set(values := cells.tolist()) - code_of.keys()
+    for cell in strange:
         if (
             cell is not None
             and cell == cell
@@ -231,7 +233,28 @@ def _codes(column: Any, categories: np.ndarray, label: str) -> np.ndarray:
                 f"{label} has the value {cell!r}, but its categories in fit were of another type, "
                 f"such as {categories.tolist()[0]!r}. Give it the type that it had then."
             )
-    return codes
+    if texts := [cell for cell in strange if isinstance(cell, str)]:
+        code_of |= _respelt_codes(texts, categories.tolist(), label)
+    return np.array([code_of.get(cell, np.nan) for cell in values], np.float64)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
+
+
+def _respelt_codes(texts: list[str], categories: list[str], label: str) -> dict[str, int]:
+    """Return the codes of the texts that are a category typed another way."""
+    codes: dict[str, list[int]] = {}
+    for code, category in enumerate(categories):
+        codes.setdefault(_plain(category), []).append(code)
+    found = {text: codes[_plain(text)] for text in texts if _plain(text) in codes}
+    for text, matches in found.items():
+        if len(matches) > 1:
+            raise ValueError(
+                f"{label} has the value {text!r}, which could be any of the categories "
+                f"{[categories[code] for code in matches]}. Spell it as in fit."
+            )
+    return {text: matches[0] for text, matches in found.items()}
 
 
 def _numbers(column: Any, label: str) -> np.ndarray:
@@ -262,7 +285,10 @@ def _encoded_rows(estimator: Any, X: MatrixLike) -> np.ndarray | None:
             categories = estimator.categories_[j]
             for row in rows:
                 code = bisect_left(categories, row[j])
-                row[j] = code if code < len(categories) and categories[code] == row[j] else np.nan
+                known = code < len(categories) and categories[code] == row[j]
+                if not known and isinstance(row[j], str):
+                    return None
+                row[j] = code if known else np.nan
         return np.array(rows, _precision(X))
     except (TypeError, ValueError):
         return None

@@ -90,3 +90,14 @@ def test_columns_that_cannot_be_used_are_named():
         )
     with pytest.raises(ValueError, match="'a' has 300 categories"):
         HistGradientBoostingRegressor().fit(pd.DataFrame({"a": pd.Categorical(LENGTH)}), PRICE)
+
+
+@pytest.mark.parametrize("n_copies", [1, 20])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_category_typed_another_way_is_the_same(frame, n_copies):
+    known = frame({"wood": ["oak", "ash", "Elm", "elm"]})
+    model = DecisionTreeRegressor().fit(known, [1, 2, 3, 4])
+    typed = frame({"wood": [" OAK ", "ash.", "\uff41sh", "Elm"] * n_copies})
+    assert model.predict(typed).tolist() == [1, 2, 2, 3] * n_copies
+    with pytest.raises(ValueError, match=r"'ELM', which could be any of .*'Elm', 'elm'"):
+        model.predict(frame({"wood": ["ELM"] * n_copies}))
