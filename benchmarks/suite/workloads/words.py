@@ -1,6 +1,7 @@
 """Word vectors from a file, and reading and questioning them."""
 
 import atexit
+import ctypes
 import os
 import shutil
 import tempfile
@@ -15,6 +16,7 @@ from .. import datasets
 from ..workload import Workload
 
 N_TOPICS, N_WORDS, EPOCHS = 50, 20_000, 3
+M_PERTURB = -6
 
 
 @cache
@@ -44,6 +46,8 @@ def train(library: str, algorithm: str, path: str) -> Callable[[], Any]:
     if library == "fasttext":
         from fasttext import train_unsupervised
 
+        # With under 10 threads fastText leaves vectors unset, so have malloc clear its memory.
+        ctypes.CDLL(None).mallopt(M_PERTURB, 255)
         options = {"epoch": EPOCHS, "maxn": 0, "t": 1e-3, "thread": threads, "verbose": 0}
         return partial(train_unsupervised, path, model=algorithm, **options)
     from mlcore.embeddings import GloVe, Word2Vec
