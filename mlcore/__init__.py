@@ -2,13 +2,18 @@
 
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlcore import _kernels
 from mlcore._redirect import missing_attribute
 
+if TYPE_CHECKING:
+    from mlcore.persistence import load, save
+    from mlcore.table import tabular
+
 _SUBMODULES = [part.name for part in iter_modules(__path__) if not part.name.startswith("_")]
-__all__ = ["show_config", *_SUBMODULES]
+_HOMES = {"load": "persistence", "save": "persistence", "tabular": "table"}
+__all__ = ["load", "save", "show_config", "tabular", *_SUBMODULES]
 
 
 def show_config() -> None:
@@ -31,6 +36,8 @@ def show_config() -> None:
 
 
 def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
     if name == "__version__":

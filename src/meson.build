@@ -4,7 +4,7 @@ per_level = []
 # Cython's depfile misses a cimport from another folder, so here is what each uses beside common/.
 folders = {
   'common': [], 'distance': [], 'linear': [], 'tree': [], 'manifold': [], 'words': [], 'neural': [],
-  'svm': ['distance'], 'cluster': ['distance'], 'density': ['distance', 'linear'],
+  'table': [], 'svm': ['distance'], 'cluster': ['distance'], 'density': ['distance', 'linear'],
 }
 headers = {}
 foreach folder, used : folders

@@ -1,11 +1,11 @@
 """Categorical columns: their categories are learnt in ``fit``, and become codes from 0 up.
 
-A missing value, or a category that ``fit`` did not see, becomes NaN. Categories are matched by
-value, so the order of a frame's own categories, and its library, do not matter. Text that
-matches no category exactly is matched without regard to case, width, outer spaces or a final dot.
+A missing value, blank text, or a category that ``fit`` did not see, becomes NaN. Categories are
+matched by value, so the order of a frame's own categories, and its library, do not matter. Text
+that matches no category exactly is matched without regard to case, width, outer spaces or a final
+dot.
 """
 
-import unicodedata
 from bisect import bisect_left
 from typing import Any
 
@@ -13,6 +13,15 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
+from mlcore._core.cells import (
+    are_misread_numbers,
+    by_loose_spelling,
+    looks_numeric,
+    loose,
+    misread_numbers_error,
+    tidy,
+)
+from mlcore._core.columns import Column, Columns
 from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.parameters import NONE, Rule, one_of
@@ -26,10 +35,6 @@ CATEGORICAL_FEATURES = (
         "a list of column positions, of column names, or of booleans",
     )
 )
-# A text column with this share of numbers is a numeric column that was read wrongly.
-_MOSTLY = 0.8
-# Fewer distinct numbers than this are labels, as in "1", "2", "3", "4", "5+".
-_MANY_NUMBERS = 12
 # Up to here, a Python loop over the cells costs less than taking a frame's columns apart.
 _FEW_ROWS = 16
 
@@ -42,10 +47,11 @@ def check_mixed_training(
     With ``booleans``, a frame's boolean columns count as categorical too.
     """
     estimator.is_categorical_ = estimator.categories_ = None
-    wanted = estimator.categorical_features
-    if isinstance(wanted, str):
-        wanted = _mask_from_dtypes(X, booleans)
-    if wanted is None or not len(wanted):
+    wanted, columns = estimator.categorical_features, []
+    if by_dtype := isinstance(wanted, str):
+        columns = _columns(X) if _may_have_categories(X, booleans) else []
+        wanted = [_is_categorical(column, booleans) for column in columns]
+    if wanted is None or not (any(wanted) if by_dtype else len(wanted)):
         return check_training(estimator, X, sparse=sparse, finite=False)
     if sp.issparse(X):
         raise ValueError("categorical_features needs a dense X. Call X.toarray(), or set None.")
@@ -54,16 +60,17 @@ def check_mixed_training(
     mask = column_mask("categorical_features", wanted, estimator.n_features_in_, column_names(X))
     if not mask.any():
         return check_training(estimator, X, sparse=sparse, finite=False)
-    columns = _columns(X)
+    columns = columns or _columns(X)
     estimator.is_categorical_ = mask
     estimator.categories_ = [
         _categories(column, feature_label(estimator, j)) if mask[j] else None
         for j, column in enumerate(columns)
     ]
-    if isinstance(estimator.categorical_features, str):
-        for j in np.flatnonzero(mask).tolist():
-            if not _declared(_frame(X).schema.dtypes()[j]):
-                _refuse_misread_numbers(estimator.categories_[j], feature_label(estimator, j))
+    for j in np.flatnonzero(mask & by_dtype).tolist():
+        found = estimator.categories_[j].tolist()
+        if not columns[j].declared and are_misread_numbers(found):
+            odd = [cell for cell in found if not looks_numeric(str(cell))] or found[-3:]
+            raise misread_numbers_error(feature_label(estimator, j), odd, "categorical_features")
     return _encoded(estimator, X, columns)
 
 
@@ -90,37 +97,21 @@ def feature_label(estimator: Any, position: int) -> str:
     return f"Column {position if names is None else repr(names[position])}"
 
 
-def _frame(X: MatrixLike) -> Any:
-    import narwhals
-
-    return narwhals.from_native(X, eager_only=True)
-
-
-def _declared(dtype: Any) -> bool:
-    return type(dtype).__name__ in ("Categorical", "Enum")
-
-
-def _mask_from_dtypes(X: MatrixLike, booleans: bool) -> list[bool] | None:
+def _may_have_categories(X: MatrixLike, booleans: bool) -> bool:
     if type(X) is np.ndarray or column_names(X) is None:
-        return None
-    dtypes = list(X.dtypes)
-    if all(getattr(dtype, "kind", "O") in ("iuf" if booleans else "biuf") for dtype in dtypes):
-        return None
-    frame = _frame(X)
-    mask = [
-        _declared(dtype)
-        or type(dtype).__name__ == "String"
-        or (booleans and _holds_booleans(frame[:, j]))
-        or (type(dtype).__name__ == "Object" and any(isinstance(v, str) for v in frame[:, j]))
-        for j, dtype in enumerate(frame.schema.dtypes())
-    ]
-    return mask if any(mask) else None
+        return False
+    numeric = "iuf" if booleans else "biuf"
+    return not all(
+        dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in numeric
+        for dtype in X.dtypes
+    )
 
 
-def _holds_booleans(column: Any) -> bool:
-    """A gap turns pandas's booleans into objects."""
-    kind = type(column.dtype).__name__
-    return kind == "Boolean" or (kind == "Object" and any(type(v) is bool for v in column))
+def _is_categorical(column: Column, booleans: bool) -> bool:
+    if column.places is None:
+        return booleans and column.cells.dtype.kind == "b"
+    kinds = (str, bool) if booleans else str
+    return column.declared or any(isinstance(cell, kinds) for cell in column.cells)
 
 
 def column_mask(
@@ -163,27 +154,19 @@ def _as_table(X: MatrixLike) -> Any:
     return table
 
 
-def _columns(X: MatrixLike) -> list[Any]:
-    return list(X.T) if isinstance(X, np.ndarray) else list(_frame(X).iter_columns())
+def _columns(X: MatrixLike) -> list[Column]:
+    table = Columns(X)
+    return [table[j] for j in range(table.width)]
 
 
-def _cells(column: Any) -> np.ndarray:
-    """Return numbers as they are, or objects in which None or NaN marks a missing value."""
-    if isinstance(column, np.ndarray):
-        return column
-    cells = column.to_numpy()
-    if cells.dtype.kind in "biuf":
-        return cells
-    cells = np.array(column.to_list() if cells.dtype.kind in "mM" else cells, object)
-    cells[column.is_null().to_numpy()] = None
-    return cells
+def _is_numeric(cells: np.ndarray) -> bool:
+    return cells.dtype.kind in "biuf"
 
 
-def _categories(column: Any, label: str) -> np.ndarray:
-    cells = _cells(column if isinstance(column, np.ndarray) else column.unique())
-    if cells.dtype.kind in "biuf":
+def _categories(column: Column, label: str) -> np.ndarray:
+    if _is_numeric(cells := column.cells):
         return np.unique(cells[cells == cells])
-    found = [cell for cell in set(cells.tolist()) if cell is not None and cell == cell]
+    found = set(map(tidy, column.factorised().cells)) - {None}
     try:
         return np.fromiter(sorted(found), object, len(found))
     except TypeError:
@@ -191,82 +174,46 @@ def _categories(column: Any, label: str) -> np.ndarray:
         raise ValueError(f"{label} mixes values of types {kinds}. Give it one type.") from None
 
 
-def _is_number(text: str) -> bool:
-    """Also accept the marks that locales and spreadsheets put in and around a number."""
-    digits = text.strip(" \xa0$\u20ac\xa3%()+-\u2212").translate(
-        dict.fromkeys(map(ord, ".,' \xa0"))
-    )
-    return digits.lower().replace("e-", "", 1).replace("e+", "", 1).isdecimal()
-
-
-def _refuse_misread_numbers(categories: np.ndarray, label: str) -> None:
-    texts = list(map(str, categories))
-    others = [text for text in texts if not _is_number(text)]
-    if len(texts) - len(others) >= max(_MANY_NUMBERS, _MOSTLY * len(texts)):
-        raise ValueError(
-            f"{label} holds numbers as text, with values such as {(others or texts[-3:])[:3]}. "
-            "Convert it to numbers (a CSV reader may need na_values, decimal or thousands), or, if "
-            "they are categories, give it a categorical dtype or name it in categorical_features."
-        )
-
-
-def _codes(column: Any, categories: np.ndarray, label: str) -> np.ndarray:
-    if not len(categories):
-        return np.full(len(column), np.nan)
-    native = None if isinstance(column, np.ndarray) else column.to_native()
-    if hasattr(native, "factorize"):  # pandas hashes a column far faster than a Python loop
-        places, distinct = native.factorize()  # type: ignore[union-attr]
-        return np.append(_codes(np.asarray(distinct), categories, label), np.nan)[places]
-    cells = _cells(column)
-    if cells.dtype.kind in "biuf" and categories.dtype.kind in "biuf":
+def _codes(column: Column, categories: np.ndarray, label: str) -> np.ndarray:
+    if len(categories) and _is_numeric(cells := column.cells) and _is_numeric(categories):
         places = np.minimum(categories.searchsorted(cells), len(categories) - 1)
         return np.where(categories[places] == cells, places, np.nan)
-    code_of = dict(zip(categories.tolist(), range(len(categories)), strict=True))
-    strange = set(values := cells.tolist()) - code_of.keys()
+    column, known = column.factorised(), categories.tolist()
+    values, code_of = list(map(tidy, column.cells)), {name: k for k, name in enumerate(known)}
+    if known and (strange := set(values) - code_of.keys() - {None}):
+        code_of |= _respelt_codes(strange, known, label)
+    return column.spread([code_of.get(cell, np.nan) for cell in values])
+
+
+def _respelt_codes(strange: set[Any], categories: list[Any], label: str) -> dict[str, int]:
+    """Return the codes of the values that are a category typed another way."""
+    codes, found = by_loose_spelling(categories), {}
     for cell in strange:
-        if (
-            cell is not None
-            and cell == cell
-            and isinstance(cell, str) != isinstance(categories[0], str)
-        ):
+        if isinstance(cell, str) != isinstance(categories[0], str):
             raise ValueError(
                 f"{label} has the value {cell!r}, but its categories in fit were of another type, "
-                f"such as {categories.tolist()[0]!r}. Give it the type that it had then."
+                f"such as {categories[0]!r}. Give it the type that it had then."
             )
-    if texts := [cell for cell in strange if isinstance(cell, str)]:
-        code_of |= _respelt_codes(texts, categories.tolist(), label)
-    return np.array([code_of.get(cell, np.nan) for cell in values], np.float64)
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
-
-
-def _respelt_codes(texts: list[str], categories: list[str], label: str) -> dict[str, int]:
-    """Return the codes of the texts that are a category typed another way."""
-    codes: dict[str, list[int]] = {}
-    for code, category in enumerate(categories):
-        codes.setdefault(_plain(category), []).append(code)
-    found = {text: codes[_plain(text)] for text in texts if _plain(text) in codes}
-    for text, matches in found.items():
-        if len(matches) > 1:
+        if len(matches := codes.get(loose(cell), [])) > 1:
             raise ValueError(
-                f"{label} has the value {text!r}, which could be any of the categories "
+                f"{label} has the value {cell!r}, which could be any of the categories "
                 f"{[categories[code] for code in matches]}. Spell it as in fit."
             )
-    return {text: matches[0] for text, matches in found.items()}
+        if matches:
+            found[cell] = matches[0]
+    return found
 
 
-def _numbers(column: Any, label: str) -> np.ndarray:
-    cells = _cells(column)
-    if cells.dtype.kind in "biuf":
-        return cells
+def _numbers(column: Column, label: str) -> np.ndarray:
+    if _is_numeric(column.cells):
+        return column.cells
+    column = column.factorised()
     try:
-        return check_matrix(cells[:, None], finite=False)[:, 0]
+        return column.spread(list(map(tidy, column.cells)))
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"{label} is neither numeric nor categorical ({error}). Convert it to numbers, or "
-            "name it in categorical_features."
+            f"{label} is neither numeric nor categorical ({error}). Convert it to numbers, name "
+            "it in categorical_features, or wrap the model in mlcore.tabular."
         ) from error
 
 
@@ -294,7 +241,7 @@ def _encoded_rows(estimator: Any, X: MatrixLike) -> np.ndarray | None:
         return None
 
 
-def _encoded(estimator: Any, X: MatrixLike, columns: list[Any]) -> np.ndarray:
+def _encoded(estimator: Any, X: MatrixLike, columns: list[Column]) -> np.ndarray:
     parts = [
         _numbers(column, feature_label(estimator, j))
         if categories is None

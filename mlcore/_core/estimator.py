@@ -1,12 +1,15 @@
 """The base class of every estimator, and the all-or-nothing ``fit``."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cached_property, wraps
 from typing import Any, ClassVar, TypeVar, cast
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
-from mlcore._core.parameters import Rule
+from mlcore._core.parameters import ESTIMATOR, Rule
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -33,6 +36,40 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return self._without_caches(super().__getstate__())
+
+
+class Wrapper(MetaEstimatorMixin, Estimator):
+    """An estimator around a ``model``, which takes whatever X that takes."""
+
+    _rules = {"model": ESTIMATOR}
+    model: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = deepcopy(get_tags(self.model))
+        tags.target_tags.multi_output = tags.array_api_support = False
+        tags.transformer_tags = None
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+    def _fit_model(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        self.model_ = clone(self.model).fit(X, y, **weights)
+
+    def _fitted_model(self) -> Any:
+        if "model_" not in self.__dict__:
+            check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the model was fitted on."""
+        return self.model_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """Their names."""
+        return self.model_.feature_names_in_
 
 
 def atomic_fit(fit: Fit) -> Fit:

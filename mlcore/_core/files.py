@@ -38,7 +38,7 @@ def reading_text(path: PathLike) -> Iterator[TextIO]:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Any]:
+def replacing(path: PathLike, *, compress: bool = True) -> Iterator[Any]:
     """Open a file that takes the place of ``path`` once it is whole; ".gz" has it gzipped."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -48,7 +48,7 @@ def replacing(path: PathLike) -> Iterator[Any]:
         with open(draft, "xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            packed = os.fspath(path).endswith(".gz")
+            packed = compress and os.fspath(path).endswith(".gz")
             with gzip.GzipFile("", "wb", 1, file) if packed else nullcontext(file) as out:
                 yield out
             file.flush()

@@ -84,3 +84,6 @@ CV = (
     )
 )
 SCORING = NONE | CALLABLE | instance_of(str, "the name of a scikit-learn scorer")
+ESTIMATOR = Rule(
+    lambda value: hasattr(value, "fit") and not isinstance(value, type), "an estimator instance"
+)

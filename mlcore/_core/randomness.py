@@ -25,3 +25,8 @@ def legacy_generator(random_state: RandomState) -> np.random.RandomState | np.ra
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return random_state
     return np.random.RandomState(random_state)
+
+
+def generator_of(random_state: RandomState) -> np.random.Generator:
+    """Return a new generator, seeded by ``random_state``."""
+    return np.random.default_rng(seed_of(random_state))

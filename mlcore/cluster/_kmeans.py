@@ -12,7 +12,7 @@ from mlcore._core.blas import serial_blas
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.parameters import BOOLEAN, one_of
 from mlcore._core.progress import progress
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.typing import MatrixLike
 from mlcore.cluster._base import CentreModel
 from mlcore.cluster._points import Points
@@ -121,7 +121,7 @@ class KMeans(CentreModel):
     def fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres."""
         points = self._training_points(X, sample_weight)
-        generator, best = np.random.default_rng(seed_of(self.random_state)), None
+        generator, best = generator_of(self.random_state), None
         with serial_blas:
             least_shift = self._least_shift(points)
             for _ in range(self._n_starts(10)):

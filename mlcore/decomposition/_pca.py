@@ -13,7 +13,7 @@ from mlcore._core.blas import serial_blas
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.parameters import BOOLEAN, NONE, integer, is_integer, number, one_of
-from mlcore._core.randomness import RANDOM_STATE, RandomState, seed_of
+from mlcore._core.randomness import RANDOM_STATE, RandomState, generator_of
 from mlcore._core.typing import MatrixLike
 from mlcore.decomposition._axes import Axes, exact_axes, iterated_axes, sampled_axes
 from mlcore.decomposition._dimension import likeliest_dimension
@@ -142,7 +142,7 @@ class PCA(Projection):
         large = design.sparse and design.n_columns > _SPARSE_COLUMNS and 2 * k < short
         if k == short or not (sampled or large):
             return exact_axes(design, k)
-        generator = np.random.default_rng(seed_of(self.random_state))
+        generator = generator_of(self.random_state)
         if sampled:
             return sampled_axes(design, k, self.n_oversamples, n_rounds, generator)
         return iterated_axes(design, k, self.tol, generator)

@@ -12,7 +12,7 @@ from mlcore._core.corpus import Corpus, TextEstimator, Texts, spooled
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.memory import aligned_zeros, require_memory
 from mlcore._core.parameters import N_JOBS, VERBOSE, integer
-from mlcore._core.randomness import RANDOM_STATE, RandomState, seed_of
+from mlcore._core.randomness import RANDOM_STATE, RandomState, generator_of
 from mlcore._core.threads import thread_count
 from mlcore._kernels.words.word2vec import padded_width
 from mlcore.embeddings._vectors import WordVectors
@@ -43,7 +43,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextEstimator
     @atomic_fit
     def fit(self, corpus: Texts, y: Any = None) -> Self:
         """Learn from a file with a text on each line, or an iterable of strings or token lists."""
-        rng = np.random.default_rng(seed_of(self.random_state))
+        rng = generator_of(self.random_state)
         n_threads = thread_count(self.n_jobs) if self.random_state is None else 1
         with spooled(corpus, self.min_count) as texts:
             if len(texts.words) < 2:

@@ -25,7 +25,7 @@ from mlcore._core.parameters import (
     one_of,
 )
 from mlcore._core.progress import progress
-from mlcore._core.randomness import seed_of
+from mlcore._core.randomness import generator_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike, Sparse
 from mlcore._kernels.tree.growth import Growth, bootstrap_counts
@@ -151,7 +151,7 @@ class Forest(TreeModel):
             "max_features_": settings.max_features,
             "_sampling": Sampling(len(targets), n_draws, weights if n_draws else None),
         }
-        generator = np.random.default_rng(seed_of(self.random_state))
+        generator = generator_of(self.random_state)
         seeds = generator.integers(2**32, size=int(self.n_estimators))[n_kept:].tolist()
         n_threads = thread_count(self.n_jobs)
         growth = Growth(

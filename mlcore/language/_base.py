@@ -13,7 +13,7 @@ from mlcore._core.corpus import END, Corpus, TextEstimator, Texts, spooled, toke
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.memory import empty_result
 from mlcore._core.parameters import VERBOSE, Rule, integer, is_integer
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 
 UNKNOWN, END_OF_TEXT = "<unk>", "</s>"
 _TEXTS_AT_ONCE = 1024
@@ -90,7 +90,7 @@ class LanguageModel(TextEstimator):
         check_is_fitted(self)
         integer(1).check("sample", "n_samples", n_samples)
         integer(1).check("sample", "max_words", max_words)
-        rng, first = np.random.default_rng(seed_of(random_state)), next(token_lists([start]))
+        rng, first = generator_of(random_state), next(token_lists([start]))
         texts = []
         for words in (list(first) for _ in range(n_samples)):
             for _ in range(max_words):

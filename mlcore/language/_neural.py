@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from mlcore._core.corpus import Corpus
 from mlcore._core.parameters import NONE, Rule, instance_of, integer, number
 from mlcore._core.progress import progress
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.threads import thread_count
 from mlcore._kernels.neural.layers import Stack
 from mlcore.embeddings import WordVectors
@@ -122,7 +122,7 @@ class NeuralLanguageModel(LanguageModel):
         return matrix
 
     def _train(self, corpus: Corpus) -> None:
-        rng, n_words = np.random.default_rng(seed_of(self.random_state)), len(self.words_)
+        rng, n_words = generator_of(self.random_state), len(self.words_)
         embedding, sizes = (
             self._embedding(rng),
             np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist(),

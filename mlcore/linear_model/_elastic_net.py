@@ -126,6 +126,16 @@ class ElasticNet(MultiOutputMixin, LinearRegressor):
         fitter.warn_if_unfinished()
         return self
 
+    def _path(self, X: Any, y: Any, weights: Any, alphas: list[float]) -> tuple[np.ndarray, ...]:
+        """Return coefficients and an intercept for each rising alpha; each starts from the next."""
+        self._check_parameters()
+        fitter, (design, targets, _) = Fitter(self), self._training_data(X, y, weights)
+        [target], levels = design.centred_targets(targets)
+        solver = fitter.solver(design, target, path=True)
+        coefs = [fitter.solve(solver, alpha, self.l1_ratio).coef.copy() for alpha in alphas[::-1]]
+        fitter.warn_if_unfinished()
+        return design.from_theta(about(solver.means, np.array(coefs[::-1]).T, levels))
+
     @property
     def sparse_coef_(self) -> Sparse:
         """``coef_`` as a CSR matrix."""

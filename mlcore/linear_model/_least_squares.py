@@ -23,6 +23,7 @@ from mlcore.linear_model._lasso_solver import lasso_solver
 from mlcore.linear_model._spectrum import ARITHMETIC_NOISE, Spectrum, graded_qr, triangular_factor
 
 _ACCURATE = 1e-5  # a reciprocal condition number at which a plain solve keeps 11 digits
+_PATH_ACCURATE = 1e-8  # and one that keeps the 8 that a choice among penalties needs
 _MAX_REFINEMENTS = 8
 _ALWAYS_TALL = 64  # columns whose Gram matrix is cheap however few the rows
 _DIRECT_SIZE = 1000  # the largest matrix that is factored for a sparse design
@@ -55,6 +56,10 @@ class Solver:
         for alpha in np.unique(alphas):
             coef[:, alphas == alpha] = self.solve(float(alpha), alphas == alpha)
         return coef
+
+    def solve_path(self, alphas: list[float]) -> np.ndarray:
+        """Return a column of coefficients for each penalty, of the only target."""
+        return np.hstack([self.solve(alpha, slice(None)) for alpha in alphas])
 
 
 def _refine(improve: Callable[[], np.ndarray]) -> None:
@@ -99,6 +104,13 @@ class TallSolver(Solver):
 
         _refine(improve)
         return coef
+
+    def solve_path(self, alphas: list[float]) -> np.ndarray:
+        """One eigendecomposition serves every penalty, if it keeps the digits of the smallest."""
+        squares, vectors = linalg.eigh(self.gram.matrix, check_finite=False, driver="evd")
+        if squares[0] + min(alphas) <= _PATH_ACCURATE * squares[-1]:
+            return super().solve_path(alphas)
+        return vectors @ (vectors.T @ self.gram.with_targets / np.add.outer(squares, alphas))
 
 
 class IterativeSolver(Solver):

@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.inputs import check_query
 from mlcore._core.parameters import integer
-from mlcore._core.randomness import RandomState
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.tables import Table
 from mlcore._core.typing import MatrixLike
 from mlcore.linear_model._algebra import Cholesky
 from mlcore.linear_model._base import LinearModel
 from mlcore.linear_model._design import Design, Gram
 from mlcore.linear_model._spectrum import Spectrum, triangular_factor
-from mlcore.stats._distributions import generator_of, tails
+from mlcore.stats._distributions import tails
 
 _ACCURATE = 1e-6  # a reciprocal condition number at which a Gram matrix's inverse keeps 10 digits
 _BLOCK_VALUES = 2**17

@@ -191,3 +191,11 @@ class Ridge(MultiOutputMixin, LinearRegressor):
         self.n_iter_ = np.array(solver.n_steps, np.int32) if solver.n_steps else None
         self.solver_ = "sparse_cg" if solver.n_steps else "cholesky"
         return self
+
+    def _path(self, X: Any, y: Any, weights: Any, alphas: list[float]) -> tuple[np.ndarray, ...]:
+        """Return coefficients and an intercept for each alpha, from one pass over X."""
+        self._check_parameters()
+        design, targets, _ = self._training_data(X, y, weights)
+        targets, levels = design.centred_targets(targets)
+        solver = choose_solver(design, targets, self.positive, self.tol, self.max_iter)
+        return design.from_theta(about(solver.means, solver.solve_path(alphas), levels))

@@ -13,7 +13,7 @@ from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.memory import require_memory
 from mlcore._core.parameters import ARRAY, VERBOSE, Rule, integer, is_integer, number, one_of
 from mlcore._core.progress import progress
-from mlcore._core.randomness import RANDOM_STATE, RandomState, seed_of
+from mlcore._core.randomness import RANDOM_STATE, RandomState, generator_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._kernels.manifold.affinities import conditional_affinities
@@ -171,7 +171,7 @@ class TSNE(Embedding):
             if (start := check_matrix(self.init, "init", sparse=False)).shape != shape:
                 raise ValueError(f"init has shape {start.shape}; it must be {shape}.")
             return start
-        generator = np.random.default_rng(seed_of(self.random_state))
+        generator = generator_of(self.random_state)
         start = _FIRST_SPREAD * generator.normal(size=shape)
         if self.init == "random":
             return start

@@ -16,7 +16,7 @@ from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import empty_result, require_memory
 from mlcore._core.parameters import ARRAY, BOOLEAN, NONE, VERBOSE, integer, number, one_of
 from mlcore._core.progress import progress
-from mlcore._core.randomness import RANDOM_STATE, RandomState, seed_of
+from mlcore._core.randomness import RANDOM_STATE, RandomState, generator_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike
 from mlcore._kernels.density import gaussians
@@ -150,7 +150,7 @@ class GaussianMixture(DensityMixin, Estimator):
             if self.warm_start and hasattr(self, "converged_"):
                 best = self._climb(design, self._resumed(design), self.lower_bound_)
             else:
-                generator, runs = np.random.default_rng(seed_of(self.random_state)), list[_Run]()
+                generator, runs = generator_of(self.random_state), list[_Run]()
                 for _ in range(self.n_init):
                     start = self._start(design, generator, runs[0].floors if runs else None)
                     runs.append(self._climb(design, start, -np.inf))
@@ -286,7 +286,7 @@ class GaussianMixture(DensityMixin, Estimator):
         check_is_fitted(self)
         integer(1).check("sample", "n_samples", n_samples)
         kind, weights, means, roots = self._components(np.zeros(self.means_.shape[1]))
-        generator = np.random.default_rng(seed_of(self.random_state))
+        generator = generator_of(self.random_state)
         counts = generator.multinomial(n_samples, weights / weights.sum())
         parts = []
         for c, count in enumerate(counts):

@@ -15,13 +15,12 @@ from mlcore._core.frames import column_names, frame_values
 from mlcore._core.inputs import check_matrix, check_query, check_training, is_kernel_ready
 from mlcore._core.memory import empty_result
 from mlcore._core.parameters import integer
-from mlcore._core.randomness import RandomState
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.targets import check_labels, encode_labels
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
 from mlcore._kernels.density.class_scores import Answer, Scorer
-from mlcore.stats._distributions import generator_of
 
 #: The log that stands for an impossible value, so that 0 times it is 0.
 IMPOSSIBLE = -1e5

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from mlcore._core.estimator import Estimator, atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.parameters import BOOLEAN, DICT, NONE, integer, number, one_of
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike
 from mlcore._core.weights import check_sample_weight
@@ -164,7 +164,7 @@ class KernelDensity(DensityMixin, Estimator):
         """Return rows drawn from the density."""
         check_is_fitted(self)
         integer(0).check("sample", "n_samples", n_samples)
-        generator = np.random.default_rng(seed_of(random_state))
+        generator = generator_of(random_state)
         rows = self._rows[generator.choice(len(self._rows), n_samples, p=self._weights)]
         rows += self.bandwidth_ * draw_offsets(
             self._shape, self._p, n_samples, rows.shape[1], generator

@@ -1,6 +1,5 @@
 """Score every candidate k from one search for the largest."""
 
-import copy
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -33,7 +32,7 @@ class Holdout(NamedTuple):
         return np.ascontiguousarray(self.neighbors[:, :k]), weights
 
 
-def _predictions(holdout: Holdout, ks: list[int]) -> Iterator[np.ndarray]:
+def predictions_by_k(holdout: Holdout, ks: list[int]) -> Iterator[np.ndarray]:
     """Yield predictions stacked for runs of ``ks``. A callable's weights may depend on k."""
     step = 1 if callable(holdout.model.weights) else max(1, _PREDICTED_VALUES // holdout.y.size)
     for at in range(0, len(ks), step):
@@ -59,25 +58,33 @@ def _row_scores(holdout: Holdout, predicted: np.ndarray) -> np.ndarray:
 def own_scores(holdout: Holdout, ks: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """Return the model's own score for each k, and its standard error over the rows."""
     means, spreads = [], []
-    for predicted in _predictions(holdout, ks):
+    for predicted in predictions_by_k(holdout, ks):
         scores = _row_scores(holdout, predicted)
         means.append(scores.mean(axis=1))
         spreads.append(scores.std(axis=1))
     return np.concatenate(means), np.concatenate(spreads) / np.sqrt(max(1, len(holdout.y) - 1))
 
 
-def scorer_scores(holdout: Holdout, ks: list[int], scorer: Callable[..., float]) -> np.ndarray:
-    """Return a scorer's verdict on a copy of the model that answers from the holdout."""
-    scores = []
+def models_by_k(holdout: Holdout, ks: list[int]) -> Iterator[Voter]:
+    """Yield a model for each k, which answers for the held-out rows without searching again."""
     for k in ks:
-        model: Any = copy.copy(holdout.model)
-        model.n_neighbors = k
-        known, search = (*holdout.electorate(k), np.dtype(float)), copy.copy(model)._electorate
-        model._electorate = lambda X, known=known, search=search: (
-            known if X is holdout.X else search(X)
-        )
-        scores.append(scorer(model, holdout.X, holdout.y))
-    return np.array(scores, float)
+        model: Any = object.__new__(type(holdout.model))
+        vars(model).update(vars(holdout.model), n_neighbors=k)
+
+        def electorate(X: Any, model: Voter = model) -> tuple[Any, ...]:
+            if X is holdout.X:
+                return *holdout.electorate(model.n_neighbors), np.dtype(float)
+            return Voter._electorate(model, X)
+
+        model._electorate = electorate
+        yield model
+
+
+def scorer_scores(holdout: Holdout, ks: list[int], scorer: Callable[..., float]) -> np.ndarray:
+    """Return each k's score by a scikit-learn scorer."""
+    return np.array(
+        [scorer(model, holdout.X, holdout.y) for model in models_by_k(holdout, ks)], float
+    )
 
 
 def jackknife_errors(holdout: Holdout, ks: list[int], scorer: Callable[..., float]) -> np.ndarray:

@@ -12,7 +12,7 @@ from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import empty_result
 from mlcore._core.parameters import NONE, integer, number
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.typing import MatrixLike
 from mlcore._core.weights import check_sample_weight
 from mlcore._kernels.neural.nade import Nade
@@ -102,7 +102,7 @@ class NADE(DensityMixin, Descending):
         """Maximise the likelihood: with ``early_stopping``, that of held-out rows."""
         X, rng = (
             self._bits(check_training(self, X, sparse=False)),
-            np.random.default_rng(seed_of(self.random_state)),
+            generator_of(self.random_state),
         )
         data, held_out = Data.of(X, None, check_sample_weight(sample_weight, len(X))), None
         if X_val is not None:
@@ -149,7 +149,7 @@ class NADE(DensityMixin, Descending):
         """Return random rows of 0 and 1, drawn a bit at a time."""
         check_is_fitted(self)
         integer(1).check("sample", "n_samples", n_samples)
-        rng = np.random.default_rng(seed_of(random_state))
+        rng = generator_of(random_state)
         bits = empty_result((n_samples, self.n_features_in_), np.float64)
         step = max(1, _BLOCK_VALUES // len(self.intercepts_[0]))
         for block in np.split(bits, range(step, n_samples, step)):

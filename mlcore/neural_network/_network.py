@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.inputs import check_query
 from mlcore._core.parameters import Rule, integer, number, one_of
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of, seed_of
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._kernels.neural.layers import Stack
 from mlcore.neural_network._descent import DESCENT_RULES, Data, Descending, Run, check_divergence
@@ -251,9 +251,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
             )
             held_out = held_out._replace(X=like(held_out.X).astype(data.X.dtype, copy=False))
         elif self.early_stopping and self.solver != "lbfgs":
-            data, held_out = self._split(
-                data, np.random.default_rng(seed_of(self.random_state)), strata
-            )
+            data, held_out = self._split(data, generator_of(self.random_state), strata)
         self._memory, self._rate_share = {}, 1.0
         run = self._begin(data, fresh, rng)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, special, stats
 
 from mlcore._core.parameters import number
-from mlcore._core.randomness import RandomState, seed_of
+from mlcore._core.randomness import RandomState, generator_of
 
 LEVEL = number(0, 1)
 _LEAST_PIVOT = 3e-7  # of a column's spread: less is what rounding leaves of a dependent column
@@ -38,10 +38,6 @@ def checked_shape(owner: str, mean: ArrayLike, matrix: ArrayLike) -> tuple[np.nd
         raise ValueError(problem)
     lower_root(matrix, problem)
     return mean, matrix
-
-
-def generator_of(random_state: RandomState) -> np.random.Generator:
-    return np.random.default_rng(seed_of(random_state))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
 from mlcore._core.parameters import integer
-from mlcore._core.randomness import RandomState
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.weights import check_sample_weight
-from mlcore.stats._distributions import generator_of
 
 
 def one_column(owner: object, x: Any) -> np.ndarray:

@@ -8,9 +8,8 @@ from sklearn.utils import _safe_indexing
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.parameters import CALLABLE, NONE, Rule, integer, number
-from mlcore._core.randomness import RandomState
+from mlcore._core.randomness import RandomState, generator_of
 from mlcore._core.tables import Table
-from mlcore.stats._distributions import generator_of
 from mlcore.stats._model import Model
 
 _SIZES = Rule(

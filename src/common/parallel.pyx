@@ -12,6 +12,7 @@ cdef extern from *:
     #else
     #define HAS_OPENMP 0
     #define omp_get_max_threads() 1
+    #define omp_set_num_threads(n)
     #endif
     // A prange would take the GIL in every thread, which costs more than a brief task does.
     static void run_shared(void* job, void (*run)(void*, int), int n) {
@@ -21,6 +22,7 @@ cdef extern from *:
     """
     bint HAS_OPENMP
     int omp_get_max_threads()
+    void omp_set_num_threads(int n)
     void run_shared(void* job, void (*run)(void*, int) noexcept nogil, int n) nogil
 
 # Looking for a signal takes the GIL, which can mean waiting for another Python thread.
@@ -32,6 +34,11 @@ has_openmp = HAS_OPENMP
 def max_threads():
     """Return OpenMP's limit, which OMP_NUM_THREADS and threadpoolctl set."""
     return omp_get_max_threads()
+
+
+def set_max_threads(int n_threads):
+    """Set that limit for the calling thread alone."""
+    omp_set_num_threads(n_threads)
 
 
 cdef double now() noexcept nogil:

@@ -7,7 +7,16 @@ from functools import partial
 from importlib import import_module
 
 import pytest
-from estimators import ESTIMATORS, PUBLIC, assert_same_outputs, make, outputs, settings, table
+from estimators import (
+    ESTIMATORS,
+    PUBLIC,
+    assert_same_outputs,
+    for_each_estimator,
+    make,
+    outputs,
+    settings,
+    table,
+)
 from sklearn import config_context
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import (
@@ -50,7 +59,7 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
         check(estimator)
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS)
+@for_each_estimator(lambda model: not settings(type(model).__name__, "matches_by_name", False))
 def test_column_names_are_held_to(kind):
     check_dataframe_column_names_consistency(kind.__name__, make(kind))
 

@@ -9,6 +9,7 @@ different_members     public methods and properties that only scikit-learn's cla
 expected_failures     check name = reason, for checks that scikit-learn excuses for itself too
 expected_warning      the start of a warning that some of those checks' data rightly causes
 trains_in_float32     true if weighted and repeated rows can agree to 4 digits, and not to 7
+matches_by_name       true if a frame's columns may come in any order, and with others
 has_origin            true if 0 means something to the model, as in counts, so X cannot be shifted
 """
 
@@ -19,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
 from sklearn.utils import get_tags
 
 import mlcore
@@ -48,11 +49,13 @@ def public_modules(package=mlcore):
 
 
 PUBLIC = [(module, name) for module in public_modules() for name in module.__all__]
-EVERY_ESTIMATOR = [
+CLASSES = [
     member
     for member in (getattr(module, name) for module, name in PUBLIC)
     if isinstance(member, type) and issubclass(member, BaseEstimator)
 ]
+# Those that wrap another estimator are tested with their own packages.
+EVERY_ESTIMATOR = [kind for kind in CLASSES if not issubclass(kind, MetaEstimatorMixin)]
 ESTIMATORS = [kind for kind in EVERY_ESTIMATOR if get_tags(kind()).input_tags.two_d_array]
 TEXT_ESTIMATORS = [kind for kind in EVERY_ESTIMATOR if kind not in ESTIMATORS]
 

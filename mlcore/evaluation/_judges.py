@@ -1,0 +1,30 @@
+"""Strong models that need no tuning, for a second opinion on any table."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from mlcore._core.selection import GridEdgeWarning
+from mlcore.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from mlcore.evaluation._binned import dense_view, table_encoder
+from mlcore.evaluation._tasks import Data
+from mlcore.neighbors import KNeighborsClassifierCV, KNeighborsRegressorCV
+from mlcore.table import NewCategoryWarning, Tabular
+
+
+def judges(data: Data, classes: bool) -> tuple[Data, Any, Any]:
+    """Return the data as the judges take it, a booster, and a scaled k-NN that picks its k."""
+    X = dense_view(data.X, data.X)
+    X = np.column_stack(list(X.values())) if isinstance(X, dict) else X
+    encoder = table_encoder(X)
+    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+    booster = kind(random_state=0, categorical_features=encoder.categorical or "from_dtype")
+    voter = KNeighborsClassifierCV() if classes else KNeighborsRegressorCV()
+    return data._replace(X=X), Tabular(booster), Tabular(voter, encoder)
+
+
+def ignore_what_is_expected() -> None:
+    """Within ``warnings.catch_warnings``: a judge's warnings are not the user's business."""
+    warnings.simplefilter("ignore", GridEdgeWarning)
+    warnings.simplefilter("ignore", NewCategoryWarning)

@@ -1,0 +1,89 @@
+"""A result: a table, what it means in words, and a plot."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlcore._core.tables import Table
+
+_LONGEST_LABEL = 45
+STRONG, FAINT = "tab:blue", "darkgrey"
+
+
+class Report(Table):
+    """A table with ``notes`` that read it, and perhaps further tables."""
+
+    def __init__(
+        self,
+        title: str,
+        columns: dict[str, Any],
+        notes: Sequence[str] = (),
+        details: Sequence[Table] = (),
+    ) -> None:
+        super().__init__(title, columns, digits=4)
+        self.notes, self._details = list(notes), [table for table in details if len(table)]
+
+    def __repr__(self) -> str:
+        tables = [super().__repr__(), *map(repr, self._details)]
+        return "\n\n".join([*tables, "\n".join(self.notes)]).rstrip()
+
+    def _repr_html_(self) -> str:
+        tables = [super()._repr_html_(), *(table._repr_html_() for table in self._details)]
+        return "".join([*tables, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the result on Matplotlib axes, new ones by default, and return them."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+        self._draw(ax)
+        ax.set_title(plain(self.title, 70), fontsize="medium")
+        ax.spines[["top", "right"]].set_visible(False)
+        return ax
+
+    def _draw(self, ax: Any) -> None:
+        raise NotImplementedError
+
+
+def plain(value: Any, longest: int = _LONGEST_LABEL) -> str:
+    """Return a label that Matplotlib shows as it is, and not as mathematics."""
+    text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
+    return (text if len(text) <= longest else text[: longest - 3] + "...").replace("$", r"\$")
+
+
+def label_rows(ax: Any, labels: Any) -> np.ndarray:
+    """Put a label at each height, the first on top, and return the heights."""
+    heights = np.arange(len(labels))
+    ax.set_yticks(heights, list(map(plain, labels)))
+    ax.set_ylim(max(1, len(labels)) - 0.5, -0.5)
+    return heights
+
+
+def draw_intervals(
+    ax: Any, labels: Any, centres: ArrayLike, radii: ArrayLike, strong: ArrayLike
+) -> None:
+    """Draw a point with a bar for each label; the ``strong`` ones stand out."""
+    parts = np.broadcast_arrays(label_rows(ax, labels), centres, radii, strong)
+    for height, centre, radius, marked in zip(*parts, strict=True):
+        ax.errorbar(centre, height, xerr=radius, fmt="o", capsize=3, c=STRONG if marked else FAINT)
+
+
+def draw_band(ax: Any, values: list[Any], means: Any, errors: Any, label: str) -> np.ndarray:
+    """Draw a line within one standard error, over numbers or anything else; return its places."""
+    places = np.arange(len(values), dtype=float)
+    if all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+        places = np.array(values, float)
+    if np.isfinite(places).all() and places.tolist() == values:
+        ax.set_xscale("log" if 0 < 100 * places.min() <= places.max() else "linear")
+    else:
+        places = np.arange(len(values), dtype=float)
+        ax.set_xticks(places, [plain(value, 15) for value in values])
+    order = places.argsort()
+    [line] = ax.plot(places[order], means[order], "o-", markersize=3, label=label)
+    band = (means - errors)[order], (means + errors)[order]
+    ax.fill_between(places[order], *band, color=line.get_color(), alpha=0.2, linewidth=0)
+    return places
