@@ -29,6 +29,7 @@ install: $(VENV)/ready
 
 demo: install
 	$(BIN)/python examples/digits.py
+	$(BIN)/python examples/loans.py
 
 test: install
 	$(BIN)/pytest $(ARGS)

@@ -29,3 +29,11 @@ def test_the_demo_agrees_with_scikit_learn_on_accuracy():
     ours, theirs = map(float, re.findall(r"accuracy ([\d.]+)% \+- [\d.]+%", printed))
     assert ours > 97
     assert abs(ours - theirs) < 1
+
+
+def test_the_worked_example_finds_the_careless_branch_and_saves_its_plots(tmp_path):
+    code = (ROOT / "examples/loans.py").read_text()
+    printed = run_python(code, tmp_path, env={"MPLBACKEND": "agg"}).stdout
+    assert "booster is the best that meets" in printed
+    assert "branch = 'harbour'" in printed
+    assert len(list(tmp_path.glob("*.png"))) == 3

@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -80,3 +81,18 @@ def word_counts(n_rows: int, n_words: int = 50_000, length: int = 150) -> sp.csr
     words = (np.exp(rng.uniform(np.log(20), np.log(n_words), n_rows * length))).astype(np.int32)
     rows = np.repeat(np.arange(n_rows, dtype=np.int32), length)
     return sp.csr_matrix((np.ones(len(words)), (rows, words)), (n_rows, n_words))
+
+
+def mixed_frame(n_rows: int) -> tuple[Any, np.ndarray]:
+    """Return a pandas frame of 8 numeric and 7 text columns, some with gaps, and its labels."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(8, n_rows))
+    codes = [rng.integers(0, n_levels, n_rows) for n_levels in (2, 3, 5, 7, 9, 14, 25)]
+    risk = numbers[0] + numbers[1] * numbers[2] + codes[2] % 2 - codes[5] / 14
+    numbers[:3][rng.random((3, n_rows)) < 0.05] = np.nan
+    columns = {f"number {j}": 100 * values + 500 for j, values in enumerate(numbers)}
+    names = np.array([None, *(f"level {k}" for k in range(24))])
+    columns |= {f"text {j}": names[column] for j, column in enumerate(codes)}
+    return pd.DataFrame(columns), np.where(risk + rng.logistic(size=n_rows) > 0, "bad", "good")

@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import cached_property, wraps
 from typing import Any, ClassVar, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -36,6 +37,22 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return self._without_caches(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_aligned(state))
+
+
+def _aligned(value: Any) -> Any:
+    """Arrays that were unpickled from a network buffer may lie at any address; kernels mind."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.aligned else value.copy(order="K")
+    if type(value) is dict:
+        return {name: _aligned(item) for name, item in value.items()}
+    if isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray | tuple):
+        return getattr(value, "_make", type(value))(map(_aligned, value))
+    if getattr(value, "format", None) == "csr":
+        vars(value).update(_aligned(vars(value)))
+    return value
 
 
 class Wrapper(MetaEstimatorMixin, Estimator):

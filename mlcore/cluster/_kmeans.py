@@ -1,7 +1,8 @@
 """k-means by Lloyd's algorithm."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,20 +43,15 @@ def lloyd(
         if shift <= least_shift:
             break
     # The labels are those of the centres as they will be stored.
-    centres, squares = centres.astype(points.X.dtype).astype(float), np.empty(points.X.shape[0])
-    points.assign(centres, squares)
-    return Clustering(float(points.weighted(squares).sum()), centres, points.labels, n_rounds)
+    centres = centres.astype(points.X.dtype).astype(float)
+    inertia, labels = points.outcome(centres)
+    return Clustering(inertia, centres, labels, n_rounds)
 
 
 def _refilled(points: Points, centres: np.ndarray, empty: np.ndarray) -> np.ndarray:
     """Return the means after giving each empty cluster one of the rows that fit worst."""
-    labels, squares = points.nearest(centres)
-    if points.weights is not None:
-        squares[points.weights == 0] = 0
-    worst = np.argsort(-squares, kind="stable")[: len(empty)]
-    worst = worst[squares[worst] > 0]
-    labels[worst] = empty[: len(worst)]
-    means, totals = points.means(len(centres), labels)
+    worst = points.farthest(centres, len(empty))[0]
+    means, totals = points.means_with(centres, worst, empty[: len(worst)])
     means[totals == 0] = centres[totals == 0]
     return means
 
@@ -121,22 +117,27 @@ class KMeans(CentreModel):
     def fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres."""
         points = self._training_points(X, sample_weight)
-        generator, best = generator_of(self.random_state), None
+        start = partial(self._first_centres, points, generator_of(self.random_state))
+        return self._fit_points(points, start, self._least_shift(points))
+
+    def _fit_points(self, points: Points, start: Callable[[], Any], least_shift: float) -> Self:
+        best = None
         with serial_blas:
-            least_shift = self._least_shift(points)
             for _ in range(self._n_starts(10)):
                 rounds = progress(self, range(self.max_iter), "round")
-                found = lloyd(points, self._first_centres(points, generator), least_shift, rounds)
+                found = lloyd(points, start(), least_shift, rounds)
                 if best is None or found.inertia < best.inertia * (1 - 1e-12):
                     best = found
         assert best is not None
         self._keep_centres(best.centres, points)
         self.inertia_, _, self.labels_, self.n_iter_ = best
-        if (n_used := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+        if self.labels_ is None:  # too many rows to hold
+            del self.labels_
+        elif (n_used := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({n_used}) found smaller than n_clusters "
                 f"({self.n_clusters}). Possibly due to duplicate points in X.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return self

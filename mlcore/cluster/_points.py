@@ -83,6 +83,28 @@ class Points:
         """Return the mean and the weight of each cluster, under the run's labels or others."""
         raise NotImplementedError
 
+    def farthest(self, centres: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return up to n rows with weight that fit worst, and their squared distances."""
+        squares = self.nearest(centres)[1]
+        if self.weights is not None:
+            squares[self.weights == 0] = 0
+        worst = np.argsort(-squares, kind="stable")[:n]
+        return worst[squares[worst] > 0], squares[worst][squares[worst] > 0]
+
+    def means_with(
+        self, centres: np.ndarray, rows: np.ndarray, clusters: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return `means` with each row at its nearest centre, but these rows in these clusters."""
+        labels = self.nearest(centres)[0]
+        labels[rows] = clusters
+        return self.means(len(centres), labels)
+
+    def outcome(self, centres: np.ndarray) -> tuple[float, np.ndarray]:
+        """Assign the rows a last time; return the inertia and the labels."""
+        squares = np.empty(self.X.shape[0])
+        self.assign(centres, squares)
+        return float(self.weighted(squares).sum()), self.labels
+
 
 class DensePoints(Points):
     def __init__(

@@ -86,10 +86,11 @@ def _by_columns(design: Design, k: int) -> Iterator[Axes]:
             yield axes_of(matrix, means, design.dtype.char, k)
     gram = design.gram(np.zeros((0, design.n_rows)))
     yield axes_of(gram.matrix, gram.means, "d", k)
-    yield _by_svd(triangular_factor(design, gram.means), gram.means)
+    yield axes_by_svd(triangular_factor(design, gram.means), gram.means)
 
 
-def _by_svd(matrix: np.ndarray, means: np.ndarray) -> Axes:
+def axes_by_svd(matrix: np.ndarray, means: np.ndarray) -> Axes:
+    """Return the axes of centred rows, or of any matrix with the same products."""
     _, values, vectors = linalg.svd(matrix, full_matrices=False, check_finite=False)
     return Axes(values**2, vectors, float(values @ values), means, 0, len(values))
 
@@ -110,7 +111,7 @@ def _by_rows(design: Design, k: int) -> Iterator[Axes]:
             last = (np.arange(design.n_columns) == column) - vectors[:, column] @ vectors
             vectors, squares[-1] = np.vstack((vectors, last / np.linalg.norm(last))), 0
         yield found._replace(vectors=vectors)
-    yield _by_svd(design.block(slice(None), means), means)
+    yield axes_by_svd(design.block(slice(None), means), means)
 
 
 def exact_axes(design: Design, k: int) -> Iterator[Axes]:

@@ -115,7 +115,7 @@ class PCA(Projection):
             for axes in self._attempts(design, max(1, most)):
                 if axes.resolves(k := self._count(axes, most, X.shape[0])):
                     break
-        self._store(design, axes, k)
+        self._store(design, axes, k, X.shape[0])
         return self
 
     def _most_components(self, n_rows: int, n_columns: int) -> int:
@@ -155,8 +155,8 @@ class PCA(Projection):
             return most
         return min(most, int(axes.squares.cumsum().searchsorted(wanted * axes.total, "right")) + 1)
 
-    def _store(self, design: Design, axes: Axes, k: int) -> None:
-        n, dtype, squares = design.n_rows, design.dtype, axes.squares[:k].copy()
+    def _store(self, design: Design, axes: Axes, k: int, n: int) -> None:
+        dtype, squares = design.dtype, axes.squares[:k].copy()
         squares[axes.rank :] = 0
         vectors, mean = axes.vectors[:k], design.centre + axes.means
         signs = np.sign(vectors[np.arange(k), np.abs(vectors).argmax(axis=1)])

@@ -73,6 +73,8 @@ class Sampling(NamedTuple):
 
 
 def _row_counts(tree: Any) -> np.ndarray:
+    if not hasattr(tree, "_sampling"):
+        raise AttributeError("The rows that a tree drew are not known after a distributed fit.")
     n_rows, n_draws, cumulative = tree._sampling
     if not n_draws:
         return np.ones(n_rows, np.intp)

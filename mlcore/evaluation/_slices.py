@@ -2,8 +2,8 @@
 
 A slice is a condition on one column, or on two. Its errors get Fisher's exact test against the
 other rows, with Bonferroni's correction for every slice that could have been tried. The columns
-share the level equally, and within one the tails get more of it than the many inner ranges. A slice's rows
-are set aside before the next is sought, so no two tell the same story.
+share the level equally, and within one the tails get more of it than the many inner ranges. A
+slice's rows are set aside before the next is sought, so no two tell the same story.
 """
 
 from operator import itemgetter
@@ -51,7 +51,11 @@ def _conditions(column: Binned) -> tuple[np.ndarray, list[str], np.ndarray]:
     inner = ((low > 0) & (high < last)).ravel() & column.ordered
     n_inner, n_others = max(1, np.sum(filled & inner)), max(1, np.sum(filled & ~inner))
     share = _INNER_SHARE * inner.any()
-    return takes, list(spans), np.log(np.where(inner, n_inner / _INNER_SHARE, n_others / (1 - share)))
+    return (
+        takes,
+        list(spans),
+        np.log(np.where(inner, n_inner / _INNER_SHARE, n_others / (1 - share))),
+    )
 
 
 class _Search:
@@ -72,12 +76,17 @@ class _Search:
             # The log likelihood ratio is near enough to -log p to pick what is worth a test.
             ratios = _fit(errors, sizes) + _fit(n_wrong - errors, n - sizes) - _fit(n_wrong, n)
             if lifted[at := np.where(lifted, ratios - prices, -np.inf).argmax()]:
-                found.append((prices[at] - ratios[at], errors[at], column, takes[at], words[at], prices[at]))
+                found.append(
+                    (prices[at] - ratios[at], errors[at], column, takes[at], words[at], prices[at])
+                )
         slices = []
-        for _, errors, column, takes, words, own in sorted(found, key=itemgetter(0))[:_TESTED]:
-            rows, total = within[takes[column.bins[within]]], price + own + np.log(len(self.columns))
+        for _, errors, column, takes, text, own in sorted(found, key=itemgetter(0))[:_TESTED]:
+            rows, total = (
+                within[takes[column.bins[within]]],
+                price + own + np.log(len(self.columns)),
+            )
             log_p = _log_tail(errors, n, n_wrong, len(rows)) + total
-            slices.append(Slice(log_p, words, rows, column.ordered, total))
+            slices.append(Slice(log_p, text, rows, column.ordered, total))
         return sorted(slices, key=itemgetter(0))
 
     def candidates(self, rows: np.ndarray) -> list[Slice]:

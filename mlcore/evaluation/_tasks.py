@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -128,9 +129,17 @@ def label_codes(labels: np.ndarray, name: str = "y") -> np.ndarray:
         ) from None
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+def _call(function: Callable[..., Any], packed: list[bool], *parts: Any) -> Any:
+    rest = iter(parts)
+    arguments = [Data(*islice(rest, 3)) if is_data else next(rest) for is_data in packed]
     with one_thread() if is_dask_task() else nullcontext():
         return function(*arguments)
+
+
+def _delayed(function: Callable[..., Any], task: Sequence[Any]) -> Any:
+    """Dask sends an array to a worker only once, but only if it is an argument by itself."""
+    parts = (part for item in task for part in (item if isinstance(item, Data) else [item]))
+    return delayed(_call)(function, [isinstance(item, Data) for item in task], *parts)
 
 
 def run(
@@ -139,7 +148,7 @@ def run(
     """Call the function with each tuple of arguments, through joblib's current backend."""
     N_JOBS.check("the evaluation", "n_jobs", n_jobs)
     (NONE | VERBOSE).check("the evaluation", "verbose", verbose)
-    calls = (delayed(_call)(function, *task) for task in tasks)
+    calls = (_delayed(function, task) for task in tasks)
     results = Parallel(n_jobs, return_as="generator")(calls)
     if verbose is not None and not verbose:
         return list(results)

@@ -65,10 +65,14 @@ class Curvature:
         self.damping = 0.0
         self.exact = self.joint and self.n_sampled == n
 
+    def power_sums(self, point: Point) -> np.ndarray:
+        """Return the sums of z and of its squares, weighted by each output's curvature."""
+        return passes.power_sums(self.loss.design.rows, self.loss.curvatures(point), 2)
+
     def diagonal_inverse(self, point: Point) -> Operator:
         """Treat the columns as uncorrelated once their curvature-weighted means are removed."""
         loss, design = self.loss, self.loss.design
-        firsts, seconds = design.checked(passes.power_sums(design.rows, loss.curvatures(point), 2))
+        firsts, seconds = design.checked(self.power_sums(point))
         damping = _WIDE_DAMPING if design.sparse and loss.l2 else 1
         level_gains = _reciprocal(firsts[-1])
         means = firsts[:-1] * level_gains
@@ -108,8 +112,8 @@ class Curvature:
 
         return balanced
 
-    def matrices(self, point: Point) -> np.ndarray:
-        """Return the Hessian in the order of ``theta.ravel()``, or each class's block of it."""
+    def grams(self, point: Point) -> np.ndarray:
+        """Return the weighted sums of z z' that make up `matrices`."""
         loss, design = self.loss, self.loss.design
         per_row, part = point.per_row, design
         if self.damping:
@@ -124,9 +128,13 @@ class Curvature:
                 per_row[pairs[0]] * per_row[pairs[1]] if self.joint else per_row * (1 - per_row)
             )
         weights = np.ascontiguousarray(per_row if part.weights is None else per_row * part.weights)
-        matrices = design.checked(passes.gram(part.rows, weights))
+        return passes.gram(part.rows, weights)
+
+    def matrices(self, point: Point) -> np.ndarray:
+        """Return the Hessian in the order of ``theta.ravel()``, or each class's block of it."""
+        loss, matrices = self.loss, self.loss.design.checked(self.grams(point))
         if self.joint and loss.n_outputs > 1:
-            matrices = _couple(matrices, pairs, loss.n_outputs)[None]
+            matrices = _couple(matrices, _pairs(loss.n_outputs), loss.n_outputs)[None]
         view = np.einsum("kjj->kj", matrices)
         own = view.reshape(point.theta.shape) if self.joint else view.T
         own[:-1] += loss.l2

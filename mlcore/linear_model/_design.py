@@ -66,6 +66,7 @@ class Design:
         intercept: bool,
         n_jobs: int | None = None,
         keep: np.ndarray | None = None,
+        centre: np.ndarray | None = None,
     ) -> None:
         self.X: Any = X
         self.intercept, self.n_threads = bool(intercept), thread_count(n_jobs)
@@ -87,7 +88,7 @@ class Design:
         self.centre = np.zeros(self.n_columns)
         self._choose(chosen, weights)
         if self.intercept:
-            self.move_centre(self._pilot())
+            self.move_centre(self._pilot() if centre is None else centre)
 
     def _arrange_sparse(self, keep: np.ndarray | None) -> None:
         X = self.X
@@ -161,6 +162,10 @@ class Design:
                 "Divide them by a constant."
             )
         return sums
+
+    def offsets(self, means: np.ndarray) -> np.ndarray:
+        """Return the length that each column's mean adds to it, which sets its rounding."""
+        return (self.centre + means) * np.sqrt(self.total)
 
     def centred_targets(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take targets with a row for each output; return them less their means, and the means."""

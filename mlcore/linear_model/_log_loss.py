@@ -61,9 +61,16 @@ class LogLoss:
         rows, factors = spread_sample(self.design.weights, self.design.n_rows, n)
         return replace(self, design=self.design.subset(rows, factors), labels=self.labels[rows])
 
+    def least_weight(self) -> float:
+        """Return the lightest row's weight."""
+        return 1 if self.design.weights is None else self.design.weights.min()
+
+    def data_terms(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the loss without the penalty, its gradient, and `Point.per_row`."""
+        return passes.log_loss(self.design.rows, theta, self.design.weights, self.labels)
+
     def at(self, theta: np.ndarray) -> Point:
-        design, coef = self.design, theta[:-1]
-        value, gradient, per_row = passes.log_loss(design.rows, theta, design.weights, self.labels)
+        coef, (value, gradient, per_row) = theta[:-1], self.data_terms(theta)
         if self.l2:
             value += self.l2 / 2 * np.vdot(coef, coef)
             gradient[:-1] += self.l2 * coef
@@ -81,13 +88,16 @@ class LogLoss:
         return self.weighted(found if self.n_outputs == 1 else found * (1 - found))
 
     def hessian_product(self, point: Point, direction: np.ndarray) -> np.ndarray:
-        rows, weights = self.design.rows, self.design.weights
-        if self.n_outputs == 1:
-            image = passes.squares_gradient(rows, direction, self.weighted(point.per_row[0]))
-        else:
-            image = passes.softmax_hessian_product(rows, direction, weights, point.per_row)
+        image = self.data_product(point, direction)
         image[:-1] += self.l2 * direction[:-1]
         return image
+
+    def data_product(self, point: Point, direction: np.ndarray) -> np.ndarray:
+        """Return that product without the penalty."""
+        rows, weights = self.design.rows, self.design.weights
+        if self.n_outputs == 1:
+            return passes.squares_gradient(rows, direction, self.weighted(point.per_row[0]))
+        return passes.softmax_hessian_product(rows, direction, weights, point.per_row)
 
     def search(self, point: Point, step: np.ndarray, decrement: float) -> tuple[Point, int] | None:
         """Shorten a step, whose slope is ``-decrement``, until it pays; count the points tried."""
@@ -106,9 +116,9 @@ class LogLoss:
     def is_below_resolution(self, point: Point, decrement: float) -> bool:
         return decrement <= _RESOLUTION * point.value
 
-    def margins(self, theta: np.ndarray) -> np.ndarray:
-        """Return by how much each row's own class outscores each other class."""
+    def largest_margin(self, theta: np.ndarray) -> float:
+        """Return the most by which a row's own class outscores another."""
         scores, labels = passes.scores(self.design.rows, theta), self.labels.astype(np.intp)
         if self.n_outputs == 1:
-            return scores * (2 * labels - 1)
-        return scores[labels, np.arange(len(labels))] - scores
+            return (scores * (2 * labels - 1)).max()
+        return (scores[labels, np.arange(len(labels))] - scores).max()

@@ -139,9 +139,16 @@ class LogisticRegression(LinearClassifier):
                 weighted = np.bincount(codes[design.live], minlength=len(seen)) > 0
                 self._require_two_classes(self.classes_[weighted])
                 seen, codes = weighted, (weighted.cumsum() - 1)[codes[design.live]]
-            l1, l2 = float(self.l1_ratio / self.C), float((1 - self.l1_ratio) / self.C)
+            l1, l2 = self._penalties()
             loss = LogLoss(design, codes.astype(np.float64), int(seen.sum()), l1, l2)
             solver = (ProximalNewton if l1 else Newton)(loss, self._start(loss, seen))
+            return self._finish(solver, design, seen)
+
+    def _penalties(self) -> tuple[float, float]:
+        return float(self.l1_ratio / self.C), float((1 - self.l1_ratio) / self.C)
+
+    def _finish(self, solver: Newton | ProximalNewton, design: Design, seen: np.ndarray) -> Self:
+        with serial_blas:
             found = solver.minimise(self.tol, progress(self, range(self.max_iter), "step"))
             self._store(design, found.theta, seen)
         self.n_iter_ = np.array([found.n_steps], np.int32)
@@ -174,14 +181,14 @@ class LogisticRegression(LinearClassifier):
                 "exists: it keeps rising as some coefficients grow. Their sizes here are "
                 "arbitrary. Set a finite C.",
                 SeparationWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         elif found.outcome is Outcome.UNFINISHED:
             warnings.warn(
                 f"LogisticRegression failed to converge to tol={self.tol:g} in {found.n_steps} "
                 f"steps (max_iter={self.max_iter}). Raise max_iter or tol, or lower C.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:

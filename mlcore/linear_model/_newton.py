@@ -48,8 +48,10 @@ class Result(NamedTuple):
 
 
 class Newton:
-    def __init__(self, loss: LogLoss, start: np.ndarray | None) -> None:
-        self.loss, self.curvature = loss, Curvature(loss)
+    def __init__(
+        self, loss: LogLoss, start: np.ndarray | None, curvature: Curvature | None = None
+    ) -> None:
+        self.loss, self.curvature = loss, curvature or Curvature(loss)
         self.invert: Operator | None = None
         self.has_matrix = self.is_exact = False
         self.spent = 0.0  # passes since the approximation was built
@@ -137,7 +139,7 @@ class Newton:
             fast = n_tried == 1 and decrement < max(before / _FAST, _FAST * tol**2 * point.value)
             before = decrement
             self._remember(point, quasi)
-            if not loss.l2 and self.point.value < min(tol, 0.5) * self._least_weight():
+            if not loss.l2 and self.point.value < min(tol, 0.5) * loss.least_weight():
                 return Result(self.point.theta, n_steps, Outcome.SEPARATED)
             size = max(point.value, _NEGLIGIBLE * loss.design.total if loss.l2 else 0)
             if not quasi and decrement <= tol * size and self._is_level(tol):
@@ -163,11 +165,6 @@ class Newton:
     def _is_level(self, tol: float) -> bool:
         return np.abs(self.point.gradient).max() <= tol * self.loss.design.total
 
-    def _least_weight(self) -> float:
-        """An objective below log 2 times this leaves no row on the wrong side."""
-        weights = self.loss.design.weights
-        return 1 if weights is None else weights.min()
-
     def _conclude(self, theta: np.ndarray, n_steps: int) -> Result:
         """Without a penalty, tell a minimum from a slope that only flattens out.
 
@@ -185,7 +182,7 @@ class Newton:
             # Conjugate gradients would follow mere rounding far along collinear columns.
             if not loss.is_below_resolution(self.point, -np.vdot(gradient, step)):
                 step = self._newton_step(invert, 1e-2)
-            if loss.margins(step).max() < _SETTLED_MARGIN:
+            if loss.largest_margin(step) < _SETTLED_MARGIN:
                 return Result(self.point.theta, n_steps, Outcome.CONVERGED)
             if (found := loss.search(self.point, step, -np.vdot(gradient, step))) is None:
                 break

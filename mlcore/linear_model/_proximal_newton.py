@@ -36,8 +36,10 @@ def _shift_to_least_penalty(coef: np.ndarray, l1: float, l2: float) -> None:
 
 
 class ProximalNewton:
-    def __init__(self, loss: LogLoss, start: np.ndarray | None) -> None:
-        self.loss, self.curvature, design = loss, Curvature(loss), loss.design
+    def __init__(
+        self, loss: LogLoss, start: np.ndarray | None, curvature: Curvature | None = None
+    ) -> None:
+        self.loss, self.curvature, design = loss, curvature or Curvature(loss), loss.design
         plain, plain_value = loss.without_columns()
         self.point = loss.at(plain if start is None else start)
         design.checked(self.point.gradient)

@@ -13,7 +13,7 @@ from mlcore._core.parameters import BOOLEAN, N_JOBS, NONE, integer, one_of
 from mlcore._core.randomness import RANDOM_STATE, RandomState
 from mlcore._core.typing import MatrixLike
 from mlcore.linear_model._base import LinearRegressor
-from mlcore.linear_model._design import about
+from mlcore.linear_model._design import Design, about
 from mlcore.linear_model._least_squares import choose_solver
 from mlcore.linear_model._rules import NOT_NEGATIVE, numbers
 
@@ -77,17 +77,20 @@ class LinearRegression(MultiOutputMixin, LinearRegressor):
     @atomic_fit
     def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to one target, or to each column of y."""
+        design, targets, y = self._training_data(X, y, sample_weight)
+        return self._fit_design(design, targets, y.ndim == 1, len(y))
+
+    def _fit_design(self, design: Design, targets: np.ndarray, flat: bool, n_rows: int) -> Self:
         with serial_blas:
-            design, targets, y = self._training_data(X, y, sample_weight)
             targets, levels = design.centred_targets(targets)
             solver = choose_solver(design, targets, self.positive, self.tol)
             theta = about(solver.means, solver.solve(0, slice(None)), levels)
-            self._store(design, theta, y.ndim == 1, y.ndim == 1)
+            self._store(design, theta, flat, flat)
         if design.sparse or self.positive:
             self.__dict__.pop("rank_", None)
             self.__dict__.pop("_root", None)
         else:
-            self.rank_, self._root = solver.rank, (solver.root, min(len(y), design.n_columns))
+            self.rank_, self._root = solver.rank, (solver.root, min(n_rows, design.n_columns))
         return self
 
     @property
@@ -176,8 +179,11 @@ class Ridge(MultiOutputMixin, LinearRegressor):
     @atomic_fit
     def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to one target, or to each column of y."""
+        design, targets, y = self._training_data(X, y, sample_weight)
+        return self._fit_design(design, targets, y.ndim == 1, len(y))
+
+    def _fit_design(self, design: Design, targets: np.ndarray, flat: bool, n_rows: int) -> Self:
         with serial_blas:
-            design, targets, y = self._training_data(X, y, sample_weight)
             alphas = np.ravel(self.alpha)
             if len(alphas) not in (1, len(targets)):
                 raise ValueError(
@@ -187,7 +193,7 @@ class Ridge(MultiOutputMixin, LinearRegressor):
             targets, levels = design.centred_targets(targets)
             solver = choose_solver(design, targets, self.positive, self.tol, self.max_iter)
             theta = about(solver.means, solver.solve_each(alphas), levels)
-            self._store(design, theta, len(targets) == 1, y.ndim == 1)
+            self._store(design, theta, len(targets) == 1, flat)
         self.n_iter_ = np.array(solver.n_steps, np.int32) if solver.n_steps else None
         self.solver_ = "sparse_cg" if solver.n_steps else "cholesky"
         return self

@@ -66,7 +66,7 @@ def _scaled_directions(
     design: Design, gram: Gram, varying: np.ndarray, scale: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the scaled columns' singular values and vectors, and which of them are only noise."""
-    offsets = (design.centre + gram.means)[varying] * np.sqrt(design.total) / scale
+    offsets = design.offsets(gram.means)[varying] / scale
     rounding = np.finfo(design.dtype).eps * np.hypot(1, offsets)
 
     def is_noise(values: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from scipy.linalg import lapack
 from mlcore._kernels.density import gaussians
 from mlcore._kernels.linear.rows import Rows
 
+Sums = tuple[float, np.ndarray, np.ndarray, np.ndarray]
+
 MATRIX_KINDS = ("full", "tied")
 
 _LEAST_WEIGHT = 2e-15  # of a component that has lost all its rows
@@ -91,10 +93,18 @@ class Moments(NamedTuple):
 
 def moments_of(rows: Rows, kind: str, means: np.ndarray, by: Components | np.ndarray) -> Moments:
     """Sum the rows by their responsibilities, or by labels. The new means are near ``means``."""
+    return moments_from(sums_of(rows, kind, means, by), kind, means)
+
+
+def sums_of(rows: Rows, kind: str, means: np.ndarray, by: Components | np.ndarray) -> Sums:
+    """Return the sums about ``means`` behind `moments_of`. Those of several blocks add up."""
     model, labels = (by.for_kernel(), None) if isinstance(by, Components) else (None, by)
-    total, totals, gaps, squares = gaussians.moments(
-        rows, model, labels, means, kind in MATRIX_KINDS
-    )
+    return gaussians.moments(rows, model, labels, means, kind in MATRIX_KINDS)
+
+
+def moments_from(sums: Sums, kind: str, means: np.ndarray) -> Moments:
+    """Turn sums about ``means`` into moments."""
+    total, totals, gaps, squares = sums
     if not np.isfinite(squares).all():
         raise ValueError("X's values are so large that their squares overflow. Scale them down.")
     totals = totals + _LEAST_WEIGHT

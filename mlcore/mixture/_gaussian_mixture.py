@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,12 +26,15 @@ from mlcore.linear_model._design import Design
 from mlcore.mixture._components import (
     MATRIX_KINDS,
     Components,
+    Moments,
     covariance_shape,
     inverse_roots,
     moments_of,
     squared,
 )
 from mlcore.mixture._start import first_moments, variance_floors
+
+Expectation = Callable[[Components], Moments]
 
 
 class _Run(NamedTuple):
@@ -143,17 +147,25 @@ class GaussianMixture(DensityMixin, Estimator):
                 f"Expected n_samples >= n_components, and at least 2, but got n_components = {k}, "
                 f"n_samples = {len(X)}."
             )
-        size = k * X.shape[1] ** (2 if self.covariance_type in MATRIX_KINDS else 1)
+        design = Design(X, None, True)
+        return self._fit_design(
+            design, lambda by: moments_of(design.rows, by.kind, by.means, by), len(X)
+        )
+
+    def _fit_design(self, design: Design, expect: Expectation, n_rows: int) -> Self:
+        """Start from the design's rows; ``expect`` sums all the rows by their responsibilities."""
+        size = self.n_components * design.n_columns ** (
+            2 if self.covariance_type in MATRIX_KINDS else 1
+        )
         require_memory(80.0 * size, "The covariances", "Use covariance_type='diag'.")
         with serial_blas:
-            design = Design(X, None, True)
             if self.warm_start and hasattr(self, "converged_"):
-                best = self._climb(design, self._resumed(design), self.lower_bound_)
+                best = self._climb(expect, n_rows, self._resumed(design), self.lower_bound_)
             else:
                 generator, runs = generator_of(self.random_state), list[_Run]()
                 for _ in range(self.n_init):
                     start = self._start(design, generator, runs[0].floors if runs else None)
-                    runs.append(self._climb(design, start, -np.inf))
+                    runs.append(self._climb(expect, n_rows, start, -np.inf))
                     runs = [max(runs, key=lambda run: run.bounds[-1:])]
                 [best] = runs
         self._store(design, best)
@@ -162,7 +174,7 @@ class GaussianMixture(DensityMixin, Estimator):
                 f"The best start did not converge in {self.max_iter} steps. Raise max_iter or tol, "
                 "or try other starts.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return self
 
@@ -214,14 +226,14 @@ class GaussianMixture(DensityMixin, Estimator):
         floors = self._floors(self.reg_covar_)
         return _Run(self._components(design.centre), self.covariances_, floors, [], False)
 
-    def _climb(self, design: Design, start: _Run, bound: float) -> _Run:
+    def _climb(self, expect: Expectation, n_rows: int, start: _Run, bound: float) -> _Run:
         components, covariances, floors, bounds, converged = start
         kind = self.covariance_type
         for _ in progress(self, range(self.max_iter), "step"):
-            moments = moments_of(design.rows, kind, components.means, components)
-            covariances, weights = moments.covariances(kind, floors), moments.totals / design.n_rows
+            moments = expect(components)
+            covariances, weights = moments.covariances(kind, floors), moments.totals / n_rows
             components = Components(kind, weights, moments.means, inverse_roots(kind, covariances))
-            before, bound = bound, moments.log_likelihood / design.n_rows
+            before, bound = bound, moments.log_likelihood / n_rows
             bounds.append(float(bound))
             if converged := bool(abs(bound - before) < self.tol):
                 break

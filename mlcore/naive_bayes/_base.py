@@ -120,6 +120,16 @@ class NaiveBayes(ClassifierMixin, Estimator):
         return np.array([places[label] for label in found.tolist()], np.int32)[codes]
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, first: bool) -> Self:
+        self._accumulate(X, y, classes, sample_weight, first)
+        self._conclude()
+        self._scorer  # noqa: B018 (built now, so that predicting changes nothing)
+        return self
+
+    def _merge(self, other: Self) -> None:
+        """Add the statistics of a model of other rows, with the same classes and categories."""
+        self.class_count_ = self.class_count_ + other.class_count_
+
+    def _accumulate(self, X: Any, y: Any, classes: Any, sample_weight: Any, first: bool) -> None:
         n_rows, blocks = self._blocks(X, check_training if first else check_query)
         labels, weights = (
             self._encode(y, n_rows, classes, first),
@@ -130,9 +140,6 @@ class NaiveBayes(ClassifierMixin, Estimator):
             self.class_count_ = self.class_count_ + batch.totals(len(self.classes_))
             self._add(batch, first)
             first = False
-        self._conclude()
-        self._scorer  # noqa: B018 (built now, so that predicting changes nothing)
-        return self
 
     @atomic_fit
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

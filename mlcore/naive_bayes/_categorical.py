@@ -120,9 +120,12 @@ class CategoricalNB(DiscreteNB):
         tables, n_others = tallied(batch, len(self.classes_), self.n_categories_)
         if n_others:
             self._refuse(rows)
-        for table, before in zip(tables, [] if first else self.category_count_, strict=False):
-            table[:, : before.shape[1]] += before
-        self.category_count_ = tables
+        self.category_count_ = tables if first else list(map(_added, tables, self.category_count_))
+
+    def _merge(self, other: Any) -> None:
+        super()._merge(other)
+        self.n_categories_ = np.maximum(self.n_categories_, other.n_categories_)
+        self.category_count_ = list(map(_added, self.category_count_, other.category_count_))
 
     def _smooth(self, alpha: np.ndarray) -> None:
         self.feature_log_prob_ = [log_shares(counts, alpha) for counts in self.category_count_]
@@ -134,6 +137,12 @@ class CategoricalNB(DiscreteNB):
 
     def _draw_rows(self, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         return np.column_stack([draw_codes(t, labels, generator) for t in self.feature_log_prob_])
+
+
+def _added(*tables: np.ndarray) -> np.ndarray:
+    """Add two tables of counts, of which one may stop at a lower code."""
+    narrow, wide = sorted(tables, key=lambda table: table.shape[1])
+    return wide + np.pad(narrow, ((0, 0), (0, wide.shape[1] - narrow.shape[1])))
 
 
 def _column_maxima(rows: np.ndarray) -> np.ndarray:

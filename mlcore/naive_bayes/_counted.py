@@ -93,6 +93,10 @@ class _SummedNB(DiscreteNB):
             self._refuse(batch.live_rows())
         self.feature_count_ = counts if first else self.feature_count_ + counts
 
+    def _merge(self, other: Any) -> None:
+        super()._merge(other)
+        self.feature_count_ = self.feature_count_ + other.feature_count_
+
     def _logs(self, logs: np.ndarray) -> np.ndarray:
         logs = self._check_table(np.asarray(logs))
         return logs if logs.min() > IMPOSSIBLE else np.maximum(logs, IMPOSSIBLE)

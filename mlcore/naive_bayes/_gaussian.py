@@ -2,6 +2,7 @@
 
 import math
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,6 +97,10 @@ class GaussianNB(NaiveBayes):
         if not np.isfinite(found.scatter).all():
             self._refuse(abs(batch.live_rows()))
         self._moments = found if first else self._moments.merged(found)
+
+    def _merge(self, other: Any) -> None:
+        super()._merge(other)
+        self._moments = self._moments.merged(other._moments)
 
     def _conclude(self) -> None:
         self.theta_, self.var_, self.epsilon_ = smoothed_moments(self._moments, self.var_smoothing)

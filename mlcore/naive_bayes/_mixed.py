@@ -173,6 +173,11 @@ class MixedNB(NaiveBayes):
         self._moments = found if first else self._moments.merged(found)
         self._tallies = tallies if first else list(map(np.add, self._tallies, tallies))
 
+    def _merge(self, other: Any) -> None:
+        super()._merge(other)
+        self._moments = self._moments.merged(other._moments)
+        self._tallies = list(map(np.add, self._tallies, other._tallies))
+
     def _conclude(self) -> None:
         n = len(self._measured)
         measured = Moments(*(part[:, :n] for part in self._moments))

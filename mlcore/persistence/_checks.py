@@ -42,6 +42,7 @@ def _descending_linear(shapes: Shapes) -> None:
     for name, moments in vars(shapes.model).get("_memory", {}).get("scales", {}).items():
         if name in ("mean", "variance", "fourth"):
             shapes.array(name, moments, "f8[z]")
+            shapes.within(name, moments, -1e300 * (name == "mean"), np.inf)
 
 
 def _kept_rows(shapes: Shapes, name: str, pattern: str) -> None:

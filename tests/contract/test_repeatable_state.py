@@ -76,6 +76,15 @@ def test_concurrent_calls_on_a_model_that_has_just_been_loaded(kind):
             assert_same_outputs(answer, outputs(model, X))
 
 
+@for_each_estimator()
+def test_a_model_that_came_over_a_network_in_unaligned_buffers(kind):
+    X, y = table(kind)
+    model, buffers = make(kind).fit(X, y), []
+    packed = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"." + bytes(buffer.raw()))[1:] for buffer in buffers]
+    assert_same_outputs(outputs(pickle.loads(packed, buffers=shifted), X), outputs(model, X))
+
+
 def save_models(path, **shape):
     cases = []
     for kind in ESTIMATORS:
