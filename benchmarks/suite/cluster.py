@@ -1,7 +1,7 @@
 """Fit from Parquet that outgrows the workers: ``python -m suite.cluster FOLDER``.
 
 It reports time, passes and the workers' peak memory against size, then races dask-ml. The files are
-written once, and take 5 GB.
+written once, and take 6 GB.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from mlcore import distributed
 from mlcore.cluster import KMeans
 from mlcore.linear_model import LogisticRegression, Ridge
 
-N_WORKERS, WORKER_BYTES = 2, 600e6
-FILE_ROWS, N_COLUMNS, N_FILES = 100_000, 50, 120
+N_WORKERS, WORKER_BYTES = 2, 700e6
+FILE_ROWS, N_COLUMNS, N_FILES = 50_000, 50, 280
 N_CLUSTERS = 8
 COLUMNS = [f"x{j}" for j in range(N_COLUMNS)]
 CENTRES = np.random.default_rng(0).normal(0, 0.6, (N_CLUSTERS, N_COLUMNS))
@@ -92,7 +92,7 @@ def race(files: list[Path]) -> None:
     """dask-ml keeps the data in memory, so here both get persisted arrays, and room for them."""
     from dask_ml import cluster, linear_model
 
-    sample = pd.concat(map(pd.read_parquet, files[:4]))
+    sample = pd.concat(map(pd.read_parquet, files[:8]))
     rows, start = sample[COLUMNS].to_numpy(), sample[COLUMNS][:N_CLUSTERS].to_numpy()
 
     def loss(model: Any) -> float:
@@ -139,4 +139,4 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     every_file = written(parser.parse_args().folder)
     growth(every_file)
-    race(every_file[: N_FILES // 6])
+    race(every_file[: N_FILES // 7])

@@ -1,6 +1,7 @@
 """k-means and mixtures: the ordinary rounds, each one reduction. Starts come from a sample."""
 
-from operator import add
+from functools import partial
+from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from mlcore.linear_model._design import Design
 from mlcore.mixture._components import Components, Moments, moments_from, sums_of
 
 _MOST_LABELS = 50_000_000  # rows whose labels the client is sent
+_SAMPLE_STARTS = 5  # a poor start crawls for many passes, each dearer than all of these
 Means = tuple[np.ndarray, np.ndarray]
 
 
@@ -101,10 +103,12 @@ def fit_kmeans(estimator: Any, blocks: Blocks) -> None:
     least_shift = estimator.tol * found.moments.scatter.mean() / found.moments.total
 
     def start() -> np.ndarray:
-        centres = estimator._first_centres(sample, generator)
-        if isinstance(estimator.init, str) and X.shape[0] < found.n_rows:
-            return lloyd(sample, centres, least_shift, range(estimator.max_iter)).centres
-        return centres
+        draw = partial(estimator._first_centres, sample, generator)
+        if not isinstance(estimator.init, str) or X.shape[0] == found.n_rows:
+            return draw()
+        rounds = range(estimator.max_iter)
+        tries = (lloyd(sample, draw(), least_shift, rounds) for _ in range(_SAMPLE_STARTS))
+        return min(tries, key=attrgetter("inertia")).centres
 
     estimator._fit_points(
         _RemotePoints(blocks, sample, found.n_rows <= _MOST_LABELS), start, least_shift

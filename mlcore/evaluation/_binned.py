@@ -1,6 +1,5 @@
 """Any table as a few bins in each column, to look for shifts and for slices."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,8 @@ import scipy.sparse as sp
 
 from mlcore._core.columns import Columns
 from mlcore._core.rows import count_rows
-from mlcore.table import NewCategoryWarning, TableEncoder
+from mlcore.table import TableEncoder
+from mlcore.table._reading import expecting_new_categories
 
 _QUANTILES = np.arange(1, 10) / 10
 _MOST_LEVELS = 30
@@ -72,8 +72,7 @@ def bin_columns(*tables: Any) -> list[Binned]:
     # Here a new category is a finding, and goes with the rare ones.
     encoder._fields = [field._replace(rare=field.n_levels) for field in encoder._fields]
     del encoder._reader
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NewCategoryWarning)
+    with expecting_new_categories():
         matrix = np.vstack([encoder._reader.read(X) for X in tables])
     return [
         _binned(field, values, n_rows)

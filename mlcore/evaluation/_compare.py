@@ -20,6 +20,7 @@ from mlcore.evaluation._scores import Scoring, model_name, require_scores
 from mlcore.evaluation._significance import holm, paired_p_values
 from mlcore.evaluation._tasks import Data, Folds, classifies, fitted, make_folds, run
 from mlcore.table import Tabular
+from mlcore.table._reading import expecting_new_categories
 
 BASELINE = "(baseline)"
 _COSTS = ("latency_us", "size_kb", "fit_seconds")
@@ -269,7 +270,8 @@ def _tabulate(
         "ties_top": p_values[top] >= level,
     }
     columns |= {scorer.name: mean for scorer, mean in zip(scorers[1:], means.T[1:], strict=True)}
-    costs = np.array([_costs(trials[name], data, folds) for name in names])
+    with expecting_new_categories():
+        costs = np.array([_costs(trials[name], data, folds) for name in names])
     columns |= dict(zip(_COSTS, costs.T, strict=True))
     met = real.copy()
     for name, limit in limits.items():

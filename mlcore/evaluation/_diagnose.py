@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.parameters import NONE, number
 from mlcore._core.randomness import RandomState, generator_of
+from mlcore._core.selection import GridEdgeWarning
 from mlcore.evaluation._binned import is_table
 from mlcore.evaluation._gaps import Diagnosis, Gap
-from mlcore.evaluation._judges import ignore_what_is_expected, judges
+from mlcore.evaluation._judges import judges
 from mlcore.evaluation._shift import shifted_columns, with_columns_from
 from mlcore.evaluation._tasks import Data, Folds, classifies, fitted, make_folds, run
 
@@ -76,7 +77,7 @@ def _best_known(
     data, *models = judges(data, classes)
     tasks = [(model, data, fold, loss, None) for model in models for fold in folds.pairs]
     with warnings.catch_warnings():
-        ignore_what_is_expected()
+        warnings.simplefilter("ignore", GridEdgeWarning)
         found = [losses for [losses] in run(_fold_losses, tasks, n_jobs, verbose)]
     held = [test for _, test in folds.pairs]
     parts = (found[: len(folds)], found[len(folds) :])

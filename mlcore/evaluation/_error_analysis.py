@@ -1,6 +1,5 @@
 """Read a model's out-of-fold errors: which classes, which slices, and which labels."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.special import bdtrc, softmax
 from mlcore._core.randomness import RandomState
 from mlcore._core.tables import Table
 from mlcore.evaluation._binned import bin_columns, is_table
-from mlcore.evaluation._judges import ignore_what_is_expected, judges
+from mlcore.evaluation._judges import judges
 from mlcore.evaluation._report import FAINT, STRONG, Report, label_rows
 from mlcore.evaluation._scores import model_name
 from mlcore.evaluation._slices import find_slices
@@ -184,9 +183,7 @@ def error_analysis(
             expected[rows] = _expected_errors(shares, wrong)
         if is_table(data.X):
             table, booster, _ = judges(data, True)
-            with warnings.catch_warnings():
-                ignore_what_is_expected()
-                opinions.append(_out_of_fold(booster, table, folds, classes, n_jobs, verbose)[2])
+            opinions.append(_out_of_fold(booster, table, folds, classes, n_jobs, verbose)[2])
         if opinions:
             agreed = np.mean(opinions, axis=0)
             suspects, noise = _doubtful_labels(agreed, classes.searchsorted(truth))

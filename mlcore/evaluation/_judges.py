@@ -1,16 +1,14 @@
 """Strong models that need no tuning, for a second opinion on any table."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from mlcore._core.selection import GridEdgeWarning
 from mlcore.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from mlcore.evaluation._binned import dense_view, table_encoder
 from mlcore.evaluation._tasks import Data
 from mlcore.neighbors import KNeighborsClassifierCV, KNeighborsRegressorCV
-from mlcore.table import NewCategoryWarning, Tabular
+from mlcore.table import Tabular
 
 
 def judges(data: Data, classes: bool) -> tuple[Data, Any, Any]:
@@ -22,9 +20,3 @@ def judges(data: Data, classes: bool) -> tuple[Data, Any, Any]:
     booster = kind(random_state=0, categorical_features=encoder.categorical or "from_dtype")
     voter = KNeighborsClassifierCV() if classes else KNeighborsRegressorCV()
     return data._replace(X=X), Tabular(booster), Tabular(voter, encoder)
-
-
-def ignore_what_is_expected() -> None:
-    """Within ``warnings.catch_warnings``: a judge's warnings are not the user's business."""
-    warnings.simplefilter("ignore", GridEdgeWarning)
-    warnings.simplefilter("ignore", NewCategoryWarning)

@@ -1,6 +1,7 @@
 """A result: a table, what it means in words, and a plot."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mlcore._core.tables import Table
 
-_LONGEST_LABEL = 45
+_LABEL_WIDTH = 32
 STRONG, FAINT = "tab:blue", "darkgrey"
 
 
@@ -49,7 +50,7 @@ class Report(Table):
         raise NotImplementedError
 
 
-def plain(value: Any, longest: int = _LONGEST_LABEL) -> str:
+def plain(value: Any, longest: int = 45) -> str:
     """Return a label that Matplotlib shows as it is, and not as mathematics."""
     text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
     return (text if len(text) <= longest else text[: longest - 3] + "...").replace("$", r"\$")
@@ -58,7 +59,9 @@ def plain(value: Any, longest: int = _LONGEST_LABEL) -> str:
 def label_rows(ax: Any, labels: Any) -> np.ndarray:
     """Put a label at each height, the first on top, and return the heights."""
     heights = np.arange(len(labels))
-    ax.set_yticks(heights, list(map(plain, labels)))
+    ax.set_yticks(
+        heights, [textwrap.fill(plain(label, 3 * _LABEL_WIDTH), _LABEL_WIDTH) for label in labels]
+    )
     ax.set_ylim(max(1, len(labels)) - 0.5, -0.5)
     return heights
 

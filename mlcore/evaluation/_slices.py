@@ -18,6 +18,7 @@ from mlcore.evaluation._binned import Binned
 _LEVEL = 0.05
 _PAIR_SHARE, _INNER_SHARE = 0.1, 0.15  # of the level, and of an ordered column's
 _LEAST_LIFT = 1.25  # over the other rows' error rate
+_LEAST_SHARE = 0.01  # of the errors
 _MOST_SLICES, _REFINED, _TESTED = 5, 3, 4
 _DOUBT_LEVEL = 0.002
 
@@ -125,7 +126,13 @@ def find_slices(
     """
     search, left, slices = _Search(columns, wrong), scored, list[Slice]()
     while columns and len(slices) < _MOST_SLICES and wrong[left].any():
-        found = (c for c in search.candidates(left) if c.log_p < np.log(_LEVEL))
+        found = (
+            c
+            for c in search.candidates(left)
+            if c.log_p < np.log(_LEVEL)
+            and wrong[c.rows].mean() > wrong[scored].mean()
+            and wrong[c.rows].sum() >= _LEAST_SHARE * wrong.sum()
+        )
         best = next(
             (
                 c

@@ -21,6 +21,7 @@ from mlcore._core.rows import count_rows, take_rows
 from mlcore._core.selection import fold_standard_error
 from mlcore._core.weights import check_sample_weight
 from mlcore._core.workers import is_dask_task, one_thread
+from mlcore.table._reading import expecting_new_categories
 
 _QUIET_SECONDS = 2  # a shorter run shows no progress bar, unless it is asked for
 
@@ -132,7 +133,7 @@ def label_codes(labels: np.ndarray, name: str = "y") -> np.ndarray:
 def _call(function: Callable[..., Any], packed: list[bool], *parts: Any) -> Any:
     rest = iter(parts)
     arguments = [Data(*islice(rest, 3)) if is_data else next(rest) for is_data in packed]
-    with one_thread() if is_dask_task() else nullcontext():
+    with one_thread() if is_dask_task() else nullcontext(), expecting_new_categories():
         return function(*arguments)
 
 

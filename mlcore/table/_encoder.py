@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.categories import column_mask
-from mlcore._core.cells import tidy
+from mlcore._core.cells import by_loose_spelling, tidy
 from mlcore._core.columns import Column, Columns
 from mlcore._core.estimator import Estimator, atomic_fit
 from mlcore._core.parameters import ARRAY, BOOLEAN, NONE, integer, is_integer, number, one_of
@@ -21,6 +21,8 @@ from mlcore._kernels.table.encoding import Form, Part
 from mlcore.table._reading import Feature, Field, FieldReader, TableReader, category_of
 from mlcore.table._values import kind_of, native_kind
 
+_LONGEST_SYMBOL = 2  # characters of a unit or a grade, such as mW, in which case matters
+_USUAL_RATIO = 10
 _DAY = 86400
 _WEEKDAYS = tuple(f"_{day}" for day in ("mon", "tue", "wed", "thu", "fri", "sat", "sun"))
 
@@ -237,6 +239,7 @@ class TableEncoder(TransformerMixin, Estimator):
                 cell = None if cell is None else category_of(cell)
                 weight_of[cell] = weight_of.get(cell, 0) + total
         gaps = bool(weight_of.pop(None) and self.impute)
+        _absorb_misspellings(weight_of)
         ranked = sorted(sorted(weight_of, key=_natural), key=weight_of.__getitem__, reverse=True)
         limit = self.min_frequency * (1 if is_integer(self.min_frequency) else totals.sum())
         n_levels = sum(weight_of[category] >= limit for category in ranked)
@@ -254,6 +257,16 @@ class TableEncoder(TransformerMixin, Estimator):
         )
         form, endings = (Form.ONE_HOT, tuple(names)) if one_hot else (Form.SCALED, ("",))
         return field, [Feature(j, int(form), endings, fill=fill)]
+
+
+def _absorb_misspellings(weight_of: dict[Any, float]) -> None:
+    """Give a category the weight of its far rarer spellings, which will then match it loosely."""
+    categories = list(weight_of)
+    for spelling, places in by_loose_spelling(categories).items():
+        if len(places) > 1 and len(spelling) > _LONGEST_SYMBOL:
+            *others, usual = sorted((categories[at] for at in places), key=weight_of.__getitem__)
+            if _USUAL_RATIO * weight_of[others[-1]] <= weight_of[usual]:
+                weight_of[usual] += sum(map(weight_of.pop, others))
 
 
 def _natural(category: Any) -> tuple[bool, Any]:

@@ -1,7 +1,9 @@
 """What ``fit`` learnt about each column, and how a later table is read in that light."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from math import inf, isinf, nan
 from typing import Any, NamedTuple
@@ -17,6 +19,7 @@ from mlcore._kernels.table.encoding import Encoder
 from mlcore.table._values import READERS, is_gap_word, native_kind, native_numbers
 
 News = dict[int, dict[Any, None]]  # for each column, the new categories in the order of meeting
+_REPORTING = ContextVar("reporting", default=True)
 _FEW_ROWS = 200  # up to here, reading a frame's cells costs less than taking its columns apart
 _EXPECTED = {
     "number": "a plain number, such as 1234.5",
@@ -28,6 +31,16 @@ _EXPECTED = {
 
 class NewCategoryWarning(UserWarning):
     """A column holds a category that ``fit`` did not see."""
+
+
+@contextmanager
+def expecting_new_categories() -> Iterator[None]:
+    """Leave new categories unreported in this thread."""
+    token = _REPORTING.set(False)
+    try:
+        yield
+    finally:
+        _REPORTING.reset(token)
 
 
 class Field(NamedTuple):
@@ -142,11 +155,11 @@ class TableReader:
             columns = [table[j] for j in self._positions(table.names, table.width)]
             matrix = self.by_columns(columns, table.n_rows, news)
         for j, new in news.items():
-            if new:
+            if new and _REPORTING.get():
                 more = f" and {len(new) - 5:,} more" * (len(new) > 5)
                 warnings.warn(
-                    f"{self.readers[j].label} has {list(new)[:5]}{more}, which fit did not see in "
-                    "any one spelling. They count as rare categories.",
+                    f"{self.readers[j].label} has {list(new)[:5]}{more}, which match no one "
+                    "category of fit. They count as rare.",
                     NewCategoryWarning,
                     stacklevel=4,
                 )

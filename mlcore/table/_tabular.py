@@ -15,12 +15,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.categories import column_mask
-from mlcore._core.cells import by_loose_spelling, tidy
 from mlcore._core.columns import Columns
 from mlcore._core.estimator import Estimator, atomic_fit
 from mlcore._core.parameters import ESTIMATOR, NONE, instance_of
-from mlcore._core.targets import check_labels, encode_labels
+from mlcore._core.targets import check_labels
 from mlcore.table._encoder import TableEncoder
+from mlcore.table._labels import read_labels, without_blank_rows
 
 _TREE_LEVELS = 255
 
@@ -65,6 +65,7 @@ class Tabular(MetaEstimatorMixin, Estimator):
         self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **parameters: Any
     ) -> Self:
         """Fit the encoder, then the estimator, which also gets any further parameters."""
+        X, y, sample_weight = without_blank_rows(X, y, sample_weight)
         model, matrix = self._encode_training(X, sample_weight)
         if sample_weight is not None:
             parameters["sample_weight"] = sample_weight
@@ -72,9 +73,8 @@ class Tabular(MetaEstimatorMixin, Estimator):
             parameters["X_val"] = self.encoder_._reader.read(parameters["X_val"])
         self._labels = None
         if is_classifier(model) and (given := np.asarray(y)).ndim == 1 and given.dtype.kind in "OU":
-            y = check_labels(self, y, len(matrix))
-            classes, codes = encode_labels(y)
-            _refuse_mistyped(classes.tolist())
+            classes, codes = read_labels(check_labels(self, y, len(matrix)))
+            y = classes[codes]
             if not _takes_text_labels(model):
                 self._labels, y = classes, codes
         self.estimator_ = model.fit(matrix, y, **parameters)
@@ -237,16 +237,3 @@ def _takes_text_labels(model: Any) -> bool:
     return type(model).__module__.startswith(("mlcore", "sklearn")) or hasattr(
         model, "class_weight"
     )
-
-
-def _refuse_mistyped(labels: list[Any]) -> None:
-    if any(tidy(label) is None for label in labels):
-        raise ValueError("y has blank labels. Drop those rows, or label them.")
-    for spelling, places in by_loose_spelling(labels).items():
-        alike = [labels[place] for place in places]
-        # Single letters, such as a and A, may well be two classes.
-        if len(alike) > (1 if len(spelling) > 1 else len(set(map(tidy, alike)))):
-            raise ValueError(
-                f"y has the labels {alike}, which look like one class typed in several ways. Spell "
-                "them alike, or, if they differ, give them names that differ by more."
-            )

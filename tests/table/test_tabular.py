@@ -1,5 +1,8 @@
+import io
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from estimators import ESTIMATORS, make, outputs
 from sklearn import ensemble, linear_model
@@ -10,6 +13,7 @@ from tables import credit
 
 import mlcore
 from mlcore.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from mlcore.evaluation import evaluate
 from mlcore.linear_model import LogisticRegression, Ridge
 from mlcore.naive_bayes import MixedNB
 from mlcore.table import TableEncoder
@@ -97,9 +101,7 @@ def test_it_can_be_searched_and_given_an_encoder():
     assert len(search.best_estimator_.encoder_.levels_["job"]) == 1
 
 
-@pytest.mark.parametrize(
-    ("label", "message"), [("Good", "one class"), ("bad ", "one class"), ("", "blank")]
-)
+@pytest.mark.parametrize(("label", "message"), [("Good", "one class"), ("", "blank")])
 def test_mistyped_labels_are_refused(label, message):
     with pytest.raises(ValueError, match=message):
         mlcore.tabular(LogisticRegression()).fit(X, pd.Series([label, *Y[1:]]))
@@ -111,3 +113,20 @@ def test_a_failed_fit_leaves_the_earlier_model():
     with pytest.raises(ValueError, match="2 classes"):
         model.fit(X[["job"]], ["good"] * len(X))
     np.testing.assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_carelessly_typed_file_gives_the_model_of_a_clean_one(read):
+    def probabilities(text):
+        frame = read(io.StringIO(text))
+        model = mlcore.tabular(LogisticRegression()).fit(frame[list(X)], frame["label"])
+        return model.classes_.tolist(), model.predict_proba(X).round(9).tolist()
+
+    clean = X.assign(label=Y).to_csv(index=False)
+    typed = clean.replace("cook", "Cook", 2).replace("vet", " vet", 50).replace("good", "good ", 3)
+    assert probabilities(typed + ",,,,,,\n\n") == probabilities(clean)
+
+
+def test_folds_that_lack_a_rare_category_do_not_warn():
+    rare = X.assign(job=["pilot", *X["job"][1:]])
+    assert evaluate(mlcore.tabular(LogisticRegression()), rare, Y).mean > 0.75

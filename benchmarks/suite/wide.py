@@ -1,0 +1,227 @@
+"""Race every estimator on one kind of table: ``python -m suite.wide [FILTER] [--results FILE]``.
+
+Each fit, batch output and one-row output is timed at 200, 20,000 and a million rows, and at 20,000
+with one thing varied. FILTER is a regular expression on "Estimator/case". Rivals' times that are
+already in the results file are kept, so a second run times only mlcore.
+"""
+
+import argparse
+import json
+import multiprocessing
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import is_regressor
+from sklearn.utils import get_tags
+from threadpoolctl import threadpool_limits
+
+from .race import duration
+from .workload import member
+
+SIZES = {"200": 200, "20k": 20_000, "1M": 1_000_000}
+VARIED = ("float32", "fortran", "sparse", "frame", "1-thread")
+CALLS = ("fit", "batch", "row")
+OUTPUTS = ("predict", "transform", "score_samples", "kneighbors")
+MIN_SECONDS, TIMEOUT = 0.03, 10  # a rival that is stopped gives a lower bound on the ratio
+
+
+class Entry(NamedTuple):
+    """An estimator, with parameters that give both sides the same work and keep the race short."""
+
+    path: str
+    parameters: dict[str, Any] = {}
+    most_rows: int = 1_000_000
+    n_queries: int = 1_000_000
+    rival: str = ""  # scikit-learn's nearest class, if it has none of this name
+
+
+FOREST, ROUNDS = {"n_estimators": 8, "n_jobs": -1}, {"max_iter": 30, "early_stopping": False}
+EPOCHS, NETWORK = {"max_iter": 5, "tol": None}, {"max_iter": 3, "hidden_layer_sizes": (64,)}
+NEAR = {"parameters": {"n_jobs": -1}, "n_queries": 1000}
+ENTRIES = [
+    *(Entry(f"linear_model.{name}") for name in ("LinearRegression", "Ridge", "RidgeCV")),
+    *(Entry(f"linear_model.{name}", {"alpha": 0.01}) for name in ("Lasso", "ElasticNet")),
+    *(Entry(f"linear_model.{name}CV", {"alphas": 30}) for name in ("Lasso", "ElasticNet")),
+    *(Entry(f"linear_model.SGD{task}", EPOCHS) for task in ("Classifier", "Regressor")),
+    Entry("linear_model.LogisticRegression"),
+    Entry("linear_model.BayesianLinearRegression", rival="linear_model.BayesianRidge"),
+    Entry("linear_model.BayesianLogisticRegression", rival="linear_model.LogisticRegression"),
+    Entry("neighbors.NearestNeighbors", **NEAR),
+    *(Entry(f"neighbors.KNeighbors{task}", **NEAR) for task in ("Classifier", "Regressor")),
+    *(
+        Entry(f"neighbors.KNeighbors{task}CV", {}, 20_000, 1000)
+        for task in ("Classifier", "Regressor")
+    ),
+    Entry("neighbors.KernelDensity", n_queries=100),
+    *(Entry(f"tree.DecisionTree{task}") for task in ("Classifier", "Regressor")),
+    *(
+        Entry(f"ensemble.{kind}{task}", parameters)
+        for kind, parameters in (
+            ("RandomForest", FOREST),
+            ("ExtraTrees", FOREST),
+            ("HistGradientBoosting", ROUNDS),
+        )
+        for task in ("Classifier", "Regressor")
+    ),
+    *(Entry(f"svm.{name}", {}, 20_000, 1000) for name in ("SVC", "SVR")),
+    *(Entry(f"svm.{name}") for name in ("LinearSVC", "LinearSVR")),
+    Entry("kernel_ridge.KernelRidge", {"kernel": "rbf"}, 200),
+    Entry("kernel_approximation.Nystroem"),
+    *(
+        Entry(f"naive_bayes.{name}NB")
+        for name in ("Gaussian", "Multinomial", "Bernoulli", "Categorical")
+    ),
+    Entry("naive_bayes.MixedNB", rival="naive_bayes.GaussianNB"),
+    Entry("cluster.KMeans", {"n_clusters": 12, "max_iter": 20}),
+    Entry("cluster.MiniBatchKMeans", {"n_clusters": 12}),
+    Entry("decomposition.PCA", {"n_components": 5}),
+    Entry("decomposition.FastICA", {"n_components": 5, "max_iter": 20, "tol": 0}),
+    Entry("mixture.GaussianMixture", {"n_components": 4, "max_iter": 5, "tol": 0}),
+    Entry("manifold.Isomap", {"n_neighbors": 10}, 200),
+    Entry("manifold.TSNE", {}, 200),
+    Entry("semi_supervised.LabelSpreading", {"kernel": "knn"}, 20_000, 1000),
+    *(Entry(f"neural_network.MLP{task}", NETWORK) for task in ("Classifier", "Regressor")),
+    Entry("neural_network.MultiTaskMLP", NETWORK, rival="neural_network.MLPClassifier"),
+    Entry("neural_network.Autoencoder", NETWORK, rival="neural_network.MLPRegressor"),
+    Entry("neural_network.NADE", {"max_iter": 3, "binarize": 0}),
+    Entry("table.TableEncoder", rival="preprocessing.StandardScaler"),
+]
+INTEL = r"(LinearRegression|Ridge|Lasso|ElasticNet|LogisticRegression|KMeans|PCA|TSNE|SV[CR])$"
+INTEL += r"|NearestNeighbors|(KNeighbors|RandomForest|ExtraTrees)(Classifier|Regressor)$"
+
+
+@cache
+def table(case: str) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Return 24 correlated, skewed or whole-numbered columns, a target, and three classes."""
+    rng, n_rows = np.random.default_rng(2027), SIZES.get(case, 20_000)
+    if case == "sparse":
+        X = sp.random_array((n_rows, 600), density=0.03, rng=rng, format="csr")
+        y = X @ rng.normal(size=600) + rng.normal(0, 0.3, n_rows)
+        X = sp.csr_matrix(X)
+    else:
+        latent = rng.normal(size=(n_rows, 8)) + rng.normal(0, 1.5, (5, 8))[np.arange(n_rows) % 5]
+        X = latent @ rng.normal(0, 0.2, (8, 24)) + rng.uniform(-0.7, 0.7, (n_rows, 24))
+        X[:, :6], X[:, 6:12] = np.exp(X[:, :6] / 2), np.round(X[:, 6:12])
+        y = (
+            X[:, ::3] @ rng.normal(0, 0.5, 8)
+            + np.sin(X[:, 13] * X[:, 14])
+            + rng.normal(0, 0.3, n_rows)
+        )
+    if case == "frame":
+        X = pd.DataFrame(X).add_prefix("x")
+    X = {"float32": lambda: X.astype(np.float32), "fortran": lambda: np.asfortranarray(X)}.get(
+        case, lambda: X
+    )()
+    return X, y, np.quantile(y, [0.4, 0.75]).searchsorted(y)
+
+
+def best_time(call: Callable[[], Any]) -> float:
+    times = [0.0]
+    while sum(times) < MIN_SECONDS or (len(times) < 3 and sum(times) < 0.3):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times[1:])
+
+
+def measure(entry: Entry, case: str, library: str, out: Any) -> None:
+    warnings.simplefilter("ignore")
+    name, path = entry.path.partition(".")[2], entry.path if library == "mlcore" else entry.rival
+    model = member(library, path or entry.path)(**entry.parameters)
+    for key, value in [("random_state", 0), ("n_jobs", 1)][: 1 + (case == "1-thread")]:
+        if key in model.get_params():
+            model.set_params(**{key: value})
+    X, target, labels = table(case)
+    if name in ("MultinomialNB", "CategoricalNB") and case != "sparse":
+        X = np.round(np.abs(X))
+    if case == "sparse" and not get_tags(model).input_tags.sparse:
+        return out.send({})
+    y = target if is_regressor(model) else labels
+    y = {"Autoencoder": X, "BayesianLogisticRegression": labels > 0}.get(name, y)
+    if name == "LabelSpreading":
+        y[np.arange(len(y)) % 10 > 0] = -1
+    with threadpool_limits(1 if case == "1-thread" else None):
+        out.send({"fit": TIMEOUT})
+        out.send({"fit": best_time(lambda: model.fit(X, y))})
+        if method := next((getattr(model, m) for m in OUTPUTS if hasattr(model, m)), None):
+            batch, row = X if entry.n_queries >= X.shape[0] else X[: entry.n_queries], X[:1]
+            out.send(
+                {"batch": best_time(lambda: method(batch)), "row": best_time(lambda: method(row))}
+            )
+
+
+def measure_apart(entry: Entry, case: str, library: str) -> dict[str, float]:
+    """Measure in a fork. This process has started no threads, nor imported mlcore."""
+    table(case)
+    if library != "mlcore":
+        import_module(f"{library}.{(entry.rival or entry.path).partition('.')[0]}")
+    receiver, sender = multiprocessing.Pipe(False)
+    child = multiprocessing.get_context("fork").Process(
+        target=measure, args=(entry, case, library, sender)
+    )
+    child.start()
+    child.join(TIMEOUT * (10 if library == "mlcore" else 1))
+    stopped, found = child.is_alive(), {}
+    child.kill()
+    while receiver.poll():
+        found |= receiver.recv()
+    return found if stopped or not child.exitcode else {}
+
+
+def rivals(entry: Entry, case: str) -> Iterator[str]:
+    module, _, name = (entry.rival or entry.path).partition(".")
+    if hasattr(import_module(f"sklearn.{module}"), name):
+        yield "sklearn"
+    # Elsewhere scikit-learn-intelex hands the work to scikit-learn, or ignores the thread limit.
+    if re.match(INTEL, name) and case not in ("sparse", "1-thread") and find_spec("sklearnex"):
+        yield "sklearnex"
+
+
+def ranking(results: dict[str, Any], pattern: str) -> list[tuple[float, str]]:
+    lines = []
+    for key, found in results.items():
+        for call, ours in found.get("mlcore", {}).items() if re.search(pattern, key) else ():
+            others = {
+                rival: t[call] for rival, t in found.items() if rival != "mlcore" and call in t
+            }
+            if others:
+                fastest = min(others, key=others.__getitem__)
+                bound = " or more" * (others[fastest] == TIMEOUT)
+                ratio, plain = others[fastest] / ours, others.get("sklearn", np.nan) / ours
+                ratios = f"{ratio:7.2f}x{bound} {fastest:<9} ({plain:.2f}x sklearn)"
+                lines.append((ratio, f"{ratios} {key} {call} {duration(ours)}"))
+    return sorted(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("filter", nargs="?", default="")
+    parser.add_argument("--results", type=Path, default=Path(".asv/wide.json"))
+    options = parser.parse_args()
+    options.results.parent.mkdir(exist_ok=True)
+    results = json.loads(options.results.read_text()) if options.results.exists() else {}
+    for entry in ENTRIES:
+        for case in (*SIZES, *VARIED):
+            key = f"{entry.path.partition('.')[2]}/{case}"
+            if SIZES.get(case, 20_000) > entry.most_rows or not re.search(options.filter, key):
+                continue
+            found = results.setdefault(key, {})
+            found["mlcore"] = measure_apart(entry, case, "mlcore")
+            for library in rivals(entry, case) if found["mlcore"] else ():
+                found[library] = found.get(library) or measure_apart(entry, case, library)
+            options.results.write_text(json.dumps(results))
+    print(*(line for _, line in ranking(results, options.filter)), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
