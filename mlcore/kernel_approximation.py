@@ -9,6 +9,7 @@ import scipy.linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from mlcore._core.blas import blas_for
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import require_memory
@@ -113,10 +114,11 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
             matrix = self._kernel_matrix(X)[np.ix_(chosen, chosen)]
         else:
             matrix = self._kernel_matrix(self.components_)
-        values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")
-        kept = np.abs(values) > 1e-14 * np.abs(values).max()
-        vectors, values = vectors[:, kept], values[kept]
-        self.normalization_ = vectors * (np.sign(values) / np.sqrt(np.abs(values))) @ vectors.T
+        with blas_for(n):
+            values, vectors = scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")
+            kept = np.abs(values) > 1e-14 * np.abs(values).max()
+            vectors, values = vectors[:, kept], values[kept]
+            self.normalization_ = vectors * (np.sign(values) / np.sqrt(np.abs(values))) @ vectors.T
         return self
 
     def transform(self, X: MatrixLike) -> np.ndarray:

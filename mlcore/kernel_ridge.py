@@ -9,6 +9,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from mlcore._core.blas import blas_for
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import require_memory
@@ -98,7 +99,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
             dual = np.empty_like(targets)
             for alpha in np.unique(alphas):
                 chosen = alphas == alpha
-                dual[:, chosen] = self._solve(X, weights, targets[:, chosen], alpha)
+                with blas_for(n):
+                    dual[:, chosen] = self._solve(X, weights, targets[:, chosen], alpha)
         self.dual_coef_ = (roots * dual).reshape(y.shape)
         return self
 

@@ -18,6 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -94,9 +95,8 @@ ENTRIES = [
     Entry("neural_network.MultiTaskMLP", NETWORK, rival="neural_network.MLPClassifier"),
     Entry("neural_network.Autoencoder", NETWORK, rival="neural_network.MLPRegressor"),
     Entry("neural_network.NADE", {"max_iter": 3, "binarize": 0}),
-    Entry("table.TableEncoder", rival="preprocessing.StandardScaler"),
 ]
-INTEL = r"(LinearRegression|Ridge|Lasso|ElasticNet|LogisticRegression|KMeans|PCA|TSNE|SV[CR])$"
+INTEL = r"(LinearRegression|Ridge|LogisticRegression|KMeans|PCA|TSNE|SV[CR])$"
 INTEL += r"|NearestNeighbors|(KNeighbors|RandomForest|ExtraTrees)(Classifier|Regressor)$"
 
 
@@ -150,7 +150,8 @@ def measure(entry: Entry, case: str, library: str, out: Any) -> None:
     y = {"Autoencoder": X, "BayesianLogisticRegression": labels > 0}.get(name, y)
     if name == "LabelSpreading":
         y[np.arange(len(y)) % 10 > 0] = -1
-    with threadpool_limits(1 if case == "1-thread" else None):
+    with threadpool_limits(1 if case == "1-thread" else joblib.cpu_count()):
+        time.sleep(0.12)  # a fork starts BLAS's threads afresh, and they spin for a while
         out.send({"fit": TIMEOUT})
         out.send({"fit": best_time(lambda: model.fit(X, y))})
         if method := next((getattr(model, m) for m in OUTPUTS if hasattr(model, m)), None):
@@ -187,20 +188,28 @@ def rivals(entry: Entry, case: str) -> Iterator[str]:
         yield "sklearnex"
 
 
-def ranking(results: dict[str, Any], pattern: str) -> list[tuple[float, str]]:
-    lines = []
+class Outcome(NamedTuple):
+    ratio: float
+    estimator: str
+    case: str
+    call: str
+    rival: str
+    times: dict[str, float]
+
+    def __str__(self) -> str:
+        ours, bound = self.times["mlcore"], "+" * (self.times[self.rival] == TIMEOUT)
+        plain = self.times.get("sklearn", np.nan) / ours
+        ratios = f"{self.ratio:7.2f}x{bound} {self.rival:<9} ({plain:.2f}x sklearn)"
+        return f"{ratios} {self.estimator}/{self.case} {self.call} {duration(ours)}"
+
+
+def outcomes(results: dict[str, Any], pattern: str = "") -> Iterator[Outcome]:
     for key, found in results.items():
-        for call, ours in found.get("mlcore", {}).items() if re.search(pattern, key) else ():
-            others = {
-                rival: t[call] for rival, t in found.items() if rival != "mlcore" and call in t
-            }
-            if others:
-                fastest = min(others, key=others.__getitem__)
-                bound = " or more" * (others[fastest] == TIMEOUT)
-                ratio, plain = others[fastest] / ours, others.get("sklearn", np.nan) / ours
-                ratios = f"{ratio:7.2f}x{bound} {fastest:<9} ({plain:.2f}x sklearn)"
-                lines.append((ratio, f"{ratios} {key} {call} {duration(ours)}"))
-    return sorted(lines)
+        for call, ours in found["mlcore"].items() if re.search(pattern, key) else ():
+            times = {library: t[call] for library, t in found.items() if call in t}
+            if rival := min(times.keys() - {"mlcore"}, key=times.__getitem__, default=None):
+                estimator, case = key.split("/")
+                yield Outcome(times[rival] / ours, estimator, case, call, rival, times)
 
 
 def main() -> None:
@@ -220,7 +229,7 @@ def main() -> None:
             for library in rivals(entry, case) if found["mlcore"] else ():
                 found[library] = found.get(library) or measure_apart(entry, case, library)
             options.results.write_text(json.dumps(results))
-    print(*(line for _, line in ranking(results, options.filter)), sep="\n")
+    print(*sorted(outcomes(results, options.filter)), sep="\n")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,17 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401 - loads SciPy's BLAS, so that the one scan finds it
 from threadpoolctl import ThreadpoolController
+
+from mlcore._kernels.common.parallel import set_max_threads
+
+_THREADED_ORDER = 1000
 
 
 @cache
@@ -42,6 +47,11 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+def blas_for(order: int) -> AbstractContextManager[None]:
+    """Hold BLAS at one thread, unless factoring a matrix of this order repays more."""
+    return serial_blas if order < _THREADED_ORDER else nullcontext()
+
+
 def summed(
     product: Callable[[int], np.ndarray], parts: Sequence[int], n_threads: int
 ) -> np.ndarray:
@@ -63,6 +73,19 @@ def shared_product(A: np.ndarray, B: np.ndarray, n_threads: int) -> np.ndarray:
     def multiply(start: int) -> None:
         np.matmul(A[start : start + step], B, out=out[start : start + step])
 
-    with serial_blas, ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(multiply, range(0, len(A), step)))
+    share(multiply, range(0, len(A), step), n_threads)
     return out
+
+
+def share(work: Callable[[int], None], parts: Sequence[int], n_threads: int) -> None:
+    """Do the parts on a pool of threads, each of which keeps BLAS and our kernels to itself.
+
+    BLAS's own threads spin after a product, and would hold the cores that a kernel needs next.
+    """
+    with serial_blas:
+        if len(parts) == 1 or n_threads == 1:
+            for part in parts:
+                work(part)
+        else:
+            with ThreadPoolExecutor(n_threads, initializer=set_max_threads, initargs=(1,)) as pool:
+                list(pool.map(work, parts))

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from mlcore._core.frames import column_names, frame_values
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike, Sparse
-from mlcore._kernels.common.arrays import all_finite, is_canonical
+from mlcore._kernels.common.arrays import all_finite, is_canonical, transpose_into
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _INDEX_LIMIT = 2**31 - 1
@@ -53,6 +53,7 @@ def check_query(
     sparse: bool = True,
     finite: bool | str = True,
     ordered: bool = True,
+    fortran: bool = False,
 ) -> Matrix:
     """Check that the estimator is fitted, and that X has the columns that it was fitted on."""
     state = estimator.__dict__
@@ -67,7 +68,9 @@ def check_query(
         # A wrong column name explains more than the NaN that reindexing by it leaves.
         validate_data(estimator, X, reset=False, skip_check_array=True)
         same_names = True
-    matrix = check_matrix(X, sparse=sparse, finite=finite, ordered=ordered, estimator=estimator)
+    matrix = check_matrix(
+        X, sparse=sparse, finite=finite, ordered=ordered, fortran=fortran, estimator=estimator
+    )
     if not same_names or matrix.shape[1] != state["n_features_in_"]:
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return matrix
@@ -81,18 +84,20 @@ def check_matrix(
     copy: bool = False,
     finite: bool | str = True,
     ordered: bool = True,
+    fortran: bool = False,
     estimator: Any = None,
 ) -> Matrix:
     """Return X as kernels read it. ``finite`` is scikit-learn's ``ensure_all_finite``.
 
     Unless ``ordered``, a sparse row's indices may stay unsorted, as text vectorisers leave them.
+    With ``fortran``, an array in that order, as a frame's is, may stay so.
     """
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
         if X.ndim == 2 and min(X.shape) and X.dtype.kind in "biuf":
             X = _canonical_csr(X, copy, name, ordered)
             if not finite or all_finite(X.data, _threads_for(X.data)):
                 return X
-    elif (matrix := _plain_array(X, copy, bool(finite))) is not None:
+    elif (matrix := _plain_array(X, copy, bool(finite), fortran)) is not None:
         return matrix
     checked = check_array(
         X,
@@ -115,7 +120,7 @@ def _precision(dtype: np.dtype) -> np.dtype:
     return _FLOAT32 if dtype.char == "f" else _FLOAT64
 
 
-def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
+def _plain_array(X: Any, copy: bool, finite: bool, fortran: bool) -> np.ndarray | None:
     """Convert a table of real numbers; return None if anything needs a closer look."""
     if type(X) is not np.ndarray:
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
@@ -129,6 +134,8 @@ def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
     if X.ndim != 2 or not X.size or X.dtype.kind not in "biuf":
         return None
     if not is_kernel_ready(X):
+        if fortran and not copy and is_kernel_ready(X.T):
+            return X if not finite or all_finite(X.T, _threads_for(X)) else None
         X, copy = _converted(X), False
     if not finite:
         return X.copy() if copy else X
@@ -142,6 +149,9 @@ def _plain_array(X: Any, copy: bool, finite: bool) -> np.ndarray | None:
 def _converted(X: np.ndarray) -> np.ndarray:
     """Copy to C order, by blocks of rows that stay in the cache when X is in Fortran order."""
     converted = np.empty(X.shape, _precision(X.dtype))
+    if is_kernel_ready(X.T):
+        transpose_into(X.T, converted, _threads_for(X))
+        return converted
     step = max(64, 2**15 // X.shape[1])
     for start in range(0, len(X), step):
         converted[start : start + step] = X[start : start + step]
@@ -157,7 +167,7 @@ def _canonical_csr(X: Sparse, copy: bool, name: str, ordered: bool = True) -> Sp
         )
     if not copy and _has_ready_indices(X, ordered):
         if is_kernel_ready(X.data):
-            return X if type(X) is sp.csr_array else sp.csr_array(X)
+            return X if type(X) is sp.csr_array else _as_csr_array(X)
         return sp.csr_array((X.data.astype(_precision(X.dtype)), X.indices, X.indptr), X.shape)
     if X.format in ("csr", "csc") and not _indices_in_range(X):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape.")
@@ -175,6 +185,13 @@ def _canonical_csr(X: Sparse, copy: bool, name: str, ordered: bool = True) -> Sp
     canonical = sp.csr_array(arrays, shape=X.shape)
     canonical.sum_duplicates()
     return canonical
+
+
+def _as_csr_array(X: Sparse) -> Sparse:
+    """SciPy's constructor would check the arrays again, for longer than a prediction takes."""
+    array = object.__new__(sp.csr_array)
+    vars(array).update(vars(X))
+    return array
 
 
 def _has_ready_indices(X: Sparse, ordered: bool) -> bool:

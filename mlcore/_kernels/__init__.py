@@ -7,10 +7,12 @@ other, so every kernel in a process binds to kernels of its own level.
 
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, spec_from_file_location
 
 ALL_LEVELS = ("baseline", "avx2", "avx512")
+_SPINS = 5000
 level = "baseline"
 
 
@@ -43,6 +45,22 @@ def _choose_level() -> str:
     return [name for name in available_levels() if name in allowed][-1]
 
 
+def _load_openmp() -> None:
+    """Have idle threads sleep after a fraction of a millisecond, unless the user has chosen.
+
+    By default GCC's spin for several. If BLAS's threads or another process hold a core, each short
+    parallel loop then waits out a whole time slice. The library reads the setting as it is loaded.
+    """
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = str(_SPINS)
+    try:
+        import_module(f"{__name__}.common.parallel")
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
 if not _compiled("common.cpu", "baseline"):
     raise ImportError(
         f"mlcore was imported from its source tree, {os.path.dirname(__path__[0])}, which has no "
@@ -51,3 +69,4 @@ if not _compiled("common.cpu", "baseline"):
     )
 sys.meta_path.append(_KernelFinder)
 level = _choose_level()
+_load_openmp()

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from mlcore._core.typing import Matrix, Sparse
 from mlcore._kernels.cluster.assignment import GROUP_STEP, MAX_GROUP, Assignment, Centres
+from mlcore._kernels.cluster.sparse import sparse_nearest, sparse_sums
 from mlcore._kernels.cluster.sums import Sums
 from mlcore._kernels.distance.exact import row_lengths
 from mlcore._kernels.distance.pairwise import finish
@@ -189,9 +190,10 @@ class SparsePoints(Points):
         return SparsePoints(self.X[numbers], weights, self.n_threads)
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        labels, squares = np.empty(self.X.shape[0], np.int32), np.empty(self.X.shape[0])
-        for rows, found in sparse_distances(SQUARES, self.X, centres, self.n_threads):
-            labels[rows], squares[rows] = found.argmin(axis=1), found.min(axis=1)
+        labels, squares = sparse_nearest(self.X, np.ascontiguousarray(centres), self.n_threads)
+        if len(doubtful := np.flatnonzero(squares != squares)):
+            for rows, found in sparse_distances(SQUARES, self.X[doubtful], centres, self.n_threads):
+                labels[doubtful[rows]], squares[doubtful[rows]] = found.argmin(1), found.min(1)
         return labels, squares
 
     def squares_to_own(self, count: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -208,11 +210,9 @@ class SparsePoints(Points):
         return int(np.count_nonzero(before != self.labels))
 
     def means(self, k: int, labels: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        labels, X = self.labels if labels is None else labels, self.X
-        counts, totals = np.diff(X.indptr), np.bincount(labels, self.weights, k).astype(float)
-        cells = np.repeat(labels.astype(np.intp) * X.shape[1], counts) + X.indices
-        values = X.data if self.weights is None else X.data * np.repeat(self.weights, counts)
-        sums = np.bincount(cells, values, k * X.shape[1]).reshape(k, -1)
+        labels = self.labels if labels is None else labels
+        totals = np.bincount(labels, self.weights, k).astype(float)
+        sums = sparse_sums(self.X, labels, self.weights, k)
         return sums / np.where(totals > 0, totals, 1)[:, None], totals
 
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mlcore._core.blas import serial_blas
+from mlcore._core.blas import blas_for
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.parameters import BOOLEAN, NONE, integer, is_integer, number, one_of
@@ -23,7 +22,6 @@ from mlcore.linear_model._spectrum import ARITHMETIC_NOISE
 
 _ALWAYS_EXACT = 500  # rows or columns
 _SPARSE_COLUMNS = 1500  # up to which a sparse matrix goes through its covariance
-_THREADED_LAPACK = 1000  # components from which factorising repays threads that then spin
 _FAR = 100  # a mean this many times a component's spread would cost it digits
 
 
@@ -111,7 +109,7 @@ class PCA(Projection):
         X = check_training(self, X, finite=False)
         most = self._most_components(*X.shape)
         design = Design(X, None, True, keep=np.arange(X.shape[1]) < most)
-        with serial_blas if most < _THREADED_LAPACK else nullcontext():
+        with blas_for(most):
             for axes in self._attempts(design, max(1, most)):
                 if axes.resolves(k := self._count(axes, most, X.shape[0])):
                     break
@@ -180,7 +178,7 @@ class PCA(Projection):
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return each row's coordinates along the components."""
-        codes = project(check_query(self, X), self.mean_, self.components_, self._far)
+        codes = project(check_query(self, X, fortran=True), self.mean_, self.components_, self._far)
         return np.multiply(codes, self._gains, out=codes) if self.whiten else codes
 
     def inverse_transform(self, X: MatrixLike) -> np.ndarray:

@@ -8,13 +8,19 @@ from sklearn.utils.validation import check_is_fitted
 from mlcore._core.estimator import Estimator
 from mlcore._core.inputs import check_matrix
 from mlcore._core.memory import empty_result
+from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
+from mlcore._kernels.linear.predict import linear_scores
 
+_FEW_COMPONENTS = 6  # up to which reading X once, on all threads, beats BLAS
 _BLOCK_VALUES = 2**17
 
 
 def project(X: Matrix, mean: np.ndarray, components: np.ndarray, far: bool = True) -> np.ndarray:
     """Return (X - mean) @ components.T. Unless the mean is ``far``, it is subtracted afterwards."""
+    if 0 < len(components) <= _FEW_COMPONENTS and not far:
+        levels = -(components.astype(np.float64) @ mean)
+        return linear_scores(X, components, levels, False, thread_count)[0]
     out = empty_result((X.shape[0], len(components)), np.result_type(X.dtype, components))
     if not isinstance(X, np.ndarray):
         weights = components.T.astype(np.float64, order="C")

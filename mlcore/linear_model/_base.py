@@ -48,7 +48,7 @@ class LinearModel(Estimator):
 
     def _scores(self, X: MatrixLike, classify: bool = False) -> np.ndarray:
         if "n_features_in_" in self.__dict__ or "coef_" not in self.__dict__:
-            X = check_query(self, X, finite=False, ordered=False)
+            X = check_query(self, X, finite=False, ordered=False, fortran=True)
         else:
             X = check_matrix(X, finite=False, estimator=self)
         coef = self.coef_ if type(self.coef_) is np.ndarray else dense(self.coef_)

@@ -13,6 +13,7 @@ from mlcore.linear_model._design import Design, Gram, about
 
 # What our own float64 arithmetic may leave of a zero singular value, as a share of the largest.
 ARITHMETIC_NOISE = 3e-14
+_GRADED = 1e3  # rows that differ more in size need the slower SVD, which keeps small ones' digits
 _BLOCK_VALUES = 2**18
 
 
@@ -51,8 +52,9 @@ class Spectrum:
                 idle = _idle_directions(vectors[:, null], scale, min(doubt, 1e-4))
                 for _ in range(2):
                     basis -= idle @ (idle.T @ basis)
-            longest_first = basis[np.argsort(-np.abs(basis).max(axis=1))]
-            turn = linalg.svd(longest_first, full_matrices=False, lapack_driver="gesvd")[2]
+            sizes = np.abs(basis).max(axis=1)
+            driver = "gesvd" if sizes.max() > _GRADED * sizes.min() else "gesdd"
+            turn = linalg.svd(basis[np.argsort(-sizes)], False, lapack_driver=driver)[2]
             self.basis = np.zeros((design.n_columns, basis.shape[1]))
             self.basis[varying] = basis @ turn.T
         self.lengths = np.linalg.norm(self.basis, axis=0)

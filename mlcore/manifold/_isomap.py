@@ -25,6 +25,7 @@ from mlcore.neighbors import NearestNeighbors
 
 Edges = tuple[np.ndarray, ...]  # lengths, and the rows at each end
 
+_BLOCK_VALUES = 2**15  # of path lengths, which stay in the cache
 _DENSE_ORDER = 200  # up to which all eigenvectors cost no more than a few
 
 
@@ -197,12 +198,18 @@ class Isomap(Embedding):
         """Place rows by their shortest paths, through their neighbours, to the training rows."""
         X = check_query(self, X)
         graph, places = self._neighbours(X), np.empty((X.shape[0], self._n_features_out), X.dtype)
-        for i, (start, stop) in enumerate(zip(graph.indptr[:-1], graph.indptr[1:], strict=True)):
-            if start == stop:
-                raise ValueError(
-                    f"Row {i} has no training row within radius={self.radius}. Raise it."
-                )
-            paths = self.dist_matrix_[graph.indices[start:stop]] + graph.data[start:stop, None]
-            products = (self._mean_squares - paths.min(axis=0).astype(float) ** 2) / 2
-            places[i] = (products - products.mean()) @ self._axes
+        starts, counts = graph.indptr[:-1], np.diff(graph.indptr)
+        if not counts.all():
+            raise ValueError(
+                f"Row {counts.argmin()} has no training row within radius={self.radius}. Raise it."
+            )
+        step = max(1, _BLOCK_VALUES // len(self.dist_matrix_))
+        for rows in (slice(at, at + step) for at in range(0, len(places), step)):
+            shortest = np.inf
+            for rank in range(counts[rows].max()):  # a row with fewer neighbours repeats its last
+                edges = starts[rows] + np.minimum(rank, counts[rows] - 1)
+                paths = self.dist_matrix_[graph.indices[edges]] + graph.data[edges, None]
+                shortest = np.minimum(shortest, paths, out=paths)
+            products = (self._mean_squares - np.square(shortest, dtype=float)) / 2
+            places[rows] = (products - products.mean(axis=1, keepdims=True)) @ self._axes
         return places

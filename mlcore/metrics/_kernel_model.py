@@ -7,13 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
+from mlcore._core.blas import share
 from mlcore._core.estimator import Estimator
 from mlcore._core.memory import empty_result
 from mlcore._core.parameters import DICT, NONE, number
+from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix
 from mlcore._kernels.common.arrays import all_finite
 from mlcore.metrics.pairwise._similarities import RULES, pairwise_kernels
 
+_PART_ROWS = 2048  # so that with few components their values stay in the cache
 _PART_VALUES = 2**21  # kernel values held at once
 
 
@@ -66,14 +69,18 @@ class KernelModel(Estimator):
     ) -> np.ndarray:
         """Return k(X, rows) @ weights, in parts. If precomputed, X has the rows at ``numbers``."""
         out = empty_result((X.shape[0], weights.shape[1]), X.dtype)
-        step = max(1, _PART_VALUES // len(weights))
+        step = max(1, min(_PART_ROWS, _PART_VALUES // len(weights)))
         if self.kernel != "precomputed":
             rows = rows.astype(np.float64, copy=False)
-        for at in range(0, len(out), step):
+
+        def fill(at: int) -> None:
             part = X[at : at + step]
             given = self.kernel == "precomputed"
             values = _dense(part[:, numbers]) if given else self._kernel_matrix(part, rows)
             np.matmul(values, weights, out=out[at : at + step], casting="same_kind")
+
+        n_threads = 1 if callable(self.kernel) else thread_count(getattr(self, "n_jobs", None))
+        share(fill, range(0, len(out), step), n_threads)
         return out
 
 

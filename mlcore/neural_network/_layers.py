@@ -1,26 +1,14 @@
 """Layers as the engine trains them, and as users get them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from mlcore._core.blas import serial_blas
-from mlcore._core.memory import aligned_zeros, empty_result, require_memory
+from mlcore._core.memory import aligned_zeros, memory_limit, require_memory
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix
 from mlcore._kernels.neural.forward import forward
 from mlcore._kernels.neural.learner import stride_of
-
-_FEW_ROWS = 4  # up to this many, BLAS costs more to call than it saves
-_BLOCK_VALUES = 2**16  # of a layer at a time, so that they stay in the cache
-_ACTIVATIONS = {
-    "identity": lambda x: x,
-    "relu": lambda x: np.maximum(x, 0, out=x),
-    "tanh": lambda x: np.tanh(x, out=x),
-    "logistic": lambda x: expit(x, out=x),
-}
 
 
 class Layer(NamedTuple):
@@ -69,25 +57,7 @@ def propagate(
     n_jobs: int | None,
 ) -> np.ndarray:
     """Return the last layer's values, in X's precision."""
-    if type(X) is np.ndarray and len(X) <= _FEW_ROWS:
-        try:
-            return forward(X, coefs, intercepts, activations)
-        except (TypeError, ValueError):  # weights that a user has set may have any layout
-            pass
-    found = empty_result((X.shape[0], len(intercepts[-1])), X.dtype)
-    step = max(256, _BLOCK_VALUES // max(map(len, intercepts)))
-
-    def fill(start: int) -> None:
-        block = X[start : start + step] if len(found) > step else X
-        for coef, intercept, activation in zip(coefs, intercepts, activations, strict=True):
-            block = block @ coef
-            block += intercept
-            block = _ACTIVATIONS[activation](block)
-        found[start : start + step] = block
-
-    if len(found) <= step:
-        fill(0)
-    else:
-        with serial_blas, ThreadPoolExecutor(thread_count(n_jobs)) as pool:
-            list(pool.map(fill, range(0, len(found), step)))
-    return found
+    n_bytes = 8 * X.shape[0] * len(intercepts[-1])
+    if n_bytes > memory_limit():
+        require_memory(n_bytes, "The result", "Pass the rows in batches.")
+    return forward(X, coefs, intercepts, activations, thread_count, n_jobs)

@@ -65,7 +65,9 @@ class _LinearMachine(LinearModel):
         """Return theta, with a column for each task."""
         design = problem.design
         # Dual descent keeps a thread to itself, so a lone problem is better served by Newton's.
-        primal = problem.l1 or has_hessian(problem) or (problem.squared and len(tasks) == 1)
+        # So is a tall one, which has many more multipliers than coefficients.
+        suits_newton = len(tasks) == 1 or design.n_rows > 4 * design.n_columns
+        primal = problem.l1 or has_hessian(problem) or (problem.squared and suits_newton)
         dual = None if primal else DualSolver(problem, seed_of(self.random_state))
         shared = not problem.l1 and design.rows.n_values > _SHARED_VALUES
         if (n_workers := min(len(tasks), design.n_threads) if shared else 1) > 1:

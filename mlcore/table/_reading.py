@@ -176,6 +176,8 @@ class TableReader:
                 return None
             rows = X.rows() if hasattr(X, "iter_rows") else X.to_numpy(object).tolist()
             keys = self._positions(names, len(names))
+        elif type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and 0 < len(X) <= _FEW_ROWS:
+            rows, keys = X.tolist(), self._positions(None, X.shape[1])
         else:
             return None
         try:

@@ -1,1 +1,1 @@
-per_level += ['cluster/assignment', 'cluster/sums']
+per_level += ['cluster/assignment', 'cluster/sums', 'cluster/sparse']

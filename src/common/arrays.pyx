@@ -1,16 +1,17 @@
-"""The input gate's passes: look for NaN and infinity, copying on the way; check sparse indices."""
+"""The input gate's passes: look for NaN and infinity, copy, reorder, and check sparse indices."""
 from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from .matrix cimport Matrix, matrix_of
+from .matrix cimport Matrix, interleave, matrix_of, row_of
 from .parallel cimport Job, ceil_div, threads_worth
 from .simd cimport VECTOR_BYTES, load, splat, vec, vsum
 
 cdef enum:
     TASK_BYTES = 1 << 21   # one huge page, so that two threads never wait on the same fault
     PIECE_BYTES = 1 << 14  # copied, then checked while it is still in the first cache
+    BLOCK_ROWS = 128       # transposed at a time
 
 
 cdef bint is_finite(const floating* x, Py_ssize_t n) noexcept nogil:
@@ -58,6 +59,35 @@ def all_finite(values, int n_threads=1, copy_to=None):
     return job.finite
 
 
+cdef class Transposing(Job):
+    cdef Matrix columns, rows
+    cdef Py_ssize_t task_rows
+
+    cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
+        cdef Py_ssize_t n, at = task * self.task_rows, step = self.rows.n_rows
+        cdef Py_ssize_t d = self.rows.n_columns, stop = min(step, at + self.task_rows)
+        cdef void* rows
+        while at < stop:
+            n = min(<Py_ssize_t>BLOCK_ROWS, stop - at)
+            rows = row_of(&self.rows, at)
+            if self.rows.single:
+                interleave(<float*>self.columns.data + at, step, n, d, <float*>rows)
+            else:
+                interleave(<double*>self.columns.data + at, step, n, d, <double*>rows)
+            at += n
+        return 0
+
+
+def transpose_into(columns, rows, int n_threads):
+    """Fill `rows` with the transpose of `columns`. Both are C-ordered, of one float dtype."""
+    cdef Transposing job = Transposing.__new__(Transposing)
+    job.columns, job.rows = matrix_of(columns), matrix_of(rows)
+    n_threads = threads_worth(rows.size, n_threads)
+    job.task_rows = min(ceil_div(job.rows.n_rows, n_threads),
+                        BLOCK_ROWS + TASK_BYTES // (rows.nbytes // len(rows)))
+    job.launch(ceil_div(job.rows.n_rows, job.task_rows), n_threads)
+
+
 cdef class OrderCheck(Job):
     cdef const int32_t[::1] indices, starts
     cdef Py_ssize_t task_lines
@@ -67,22 +97,25 @@ cdef class OrderCheck(Job):
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t i, at, start, stop, first = task * self.task_lines
         cdef const int32_t* indices = &self.indices[0]
-        cdef int wrong = 0
+        cdef int unsorted, wrong = 0
         cdef vector[int32_t] last_line
-        last_line.assign(0 if self.ordered else self.width, -1)
         for i in range(first, min(self.starts.shape[0] - 1, first + self.task_lines)):
             start, stop = self.starts[i], self.starts[i + 1]
             wrong |= not 0 <= start <= stop <= self.indices.shape[0]
-            if not (wrong or self.ordered):
+            if start == stop or wrong:
+                continue
+            unsorted = indices[start] < 0 or indices[stop - 1] >= self.width
+            for at in range(start + 1, stop):
+                unsorted |= indices[at] <= indices[at - 1]
+            if unsorted and self.ordered:
+                wrong = 1
+            elif unsorted:
+                last_line.resize(self.width, -1)
                 for at in range(start, stop):
                     if not 0 <= indices[at] < self.width or last_line[indices[at]] == i:
                         wrong = 1
                         break
                     last_line[indices[at]] = i
-            elif start < stop and not wrong:
-                wrong |= indices[start] < 0 or indices[stop - 1] >= self.width
-                for at in range(start + 1, stop):
-                    wrong |= indices[at] <= indices[at - 1]
         if wrong:
             self.canonical = False
         return 0

@@ -4,6 +4,7 @@ A Job cannot have attributes of a fused type. It keeps one of these, and chooses
 float and double forms of its inner function once per task. A view does not keep its array alive.
 """
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
 from libc.stdint cimport int32_t
 
 
@@ -52,3 +53,18 @@ cdef inline void* row_of(const Matrix* matrix, Py_ssize_t row) noexcept nogil:
 
 cdef inline double value_at(const Matrix* matrix, Py_ssize_t position) noexcept nogil:
     return (<float*>matrix.data)[position] if matrix.single else (<double*>matrix.data)[position]
+
+
+cdef inline void interleave(
+    const floating* columns, Py_ssize_t step, Py_ssize_t n, Py_ssize_t d, floating* rows,
+) noexcept nogil:
+    """Copy n rows of columns that lie `step` apart into row order, four columns at a time."""
+    cdef Py_ssize_t i, k, j = 0
+    while j + 4 <= d:
+        for i in range(n):
+            for k in range(4):
+                rows[i * d + j + k] = columns[(j + k) * step + i]
+        j += 4
+    for j in range(j, d):
+        for i in range(n):
+            rows[i * d + j] = columns[j * step + i]

@@ -32,6 +32,11 @@ template <class T> inline T* aligned(T* p) {
 }
 // GCC deletes calls of a function that does nothing but prefetch, unless it has a side effect.
 inline void prefetch(const void* p) { __builtin_prefetch(p); __asm__ volatile(""); }
+#ifdef __x86_64__
+inline void claim_line(const void* p) { __asm__ volatile("prefetchw %0" : : "m"(*(const char*)p)); }
+#else
+inline void claim_line(const void* p) { __builtin_prefetch(p, 1); __asm__ volatile(""); }
+#endif
 template <class T> inline vec<T> splat(T x) { return x - vec<T>{}; }
 template <class T> inline vec<T> load(const T* p) { vec<T> v; memcpy(&v, p, sizeof v); return v; }
 template <class T> inline void store(T* p, vec<T> v) { memcpy(p, &v, sizeof v); }

@@ -27,6 +27,7 @@ cdef extern from "simd.h" namespace "simd" nogil:
         T operator[](int)
 
     void prefetch(const void*)
+    void claim_line(const void*)  # prefetch for writing
     T* aligned[T](T*)  # the next address at which no vector straddles two cache lines
     vec[T] splat[T](T)
     vec[T] load[T](const T*)

@@ -5,8 +5,11 @@ which spares a separate pass to look for one.
 """
 from cython cimport floating
 from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
 
-from ..common.matrix cimport Compressed, Matrix, compressed_of, matrix_of, row_of, value_at
+from ..common.matrix cimport (
+    Compressed, Matrix, compressed_of, interleave, matrix_of, row_of, value_at,
+)
 from ..common.parallel cimport Job, ceil_div, threads_worth
 from ..common.simd cimport load_doubles, splat, vec, vsum
 from .tiles cimport DOUBLES, One, Span, Three
@@ -19,6 +22,7 @@ ctypedef fused weight:
 
 cdef enum:
     TASK_WORK = 200_000  # multiply-adds
+    BLOCK_ROWS = 64      # of a matrix in Fortran order, put in row order at a time
 
 
 cdef inline void dense_dots(
@@ -49,20 +53,35 @@ cdef inline void dense_dots(
 cdef class Scoring(Job):
     cdef Matrix X, coef, intercept, out
     cdef Compressed csr
-    cdef bint sparse, finite
+    cdef bint sparse, by_column, finite
     cdef Py_ssize_t span
     cdef Py_ssize_t* best
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t start = task * self.span, stop = min(self.out.n_rows, start + self.span)
-        if self.X.single and self.coef.single:
-            score_rows(self, <float*>self.X.data, <float*>self.coef.data, start, stop)
-        elif self.X.single:
-            score_rows(self, <float*>self.X.data, <double*>self.coef.data, start, stop)
-        elif self.coef.single:
-            score_rows(self, <double*>self.X.data, <float*>self.coef.data, start, stop)
-        else:
-            score_rows(self, <double*>self.X.data, <double*>self.coef.data, start, stop)
+        cdef Py_ssize_t n, d = self.coef.n_columns
+        cdef vector[double] block
+        cdef void* rows = self.X.data
+        block.resize(BLOCK_ROWS * d * self.by_column)
+        while start < stop:
+            n = min(stop - start, <Py_ssize_t>BLOCK_ROWS) if self.by_column else stop - start
+            if self.by_column:
+                rows = block.data()
+                if self.X.single:
+                    interleave(<float*>self.X.data + start, self.out.n_rows, n, d, <float*>rows)
+                else:
+                    interleave(<double*>self.X.data + start, self.out.n_rows, n, d, <double*>rows)
+            elif not self.sparse:
+                rows = row_of(&self.X, start)
+            if self.X.single and self.coef.single:
+                score_rows(self, <float*>rows, <float*>self.coef.data, start, start + n)
+            elif self.X.single:
+                score_rows(self, <float*>rows, <double*>self.coef.data, start, start + n)
+            elif self.coef.single:
+                score_rows(self, <double*>rows, <float*>self.coef.data, start, start + n)
+            else:
+                score_rows(self, <double*>rows, <double*>self.coef.data, start, start + n)
+            start += n
         return 0
 
 
@@ -102,9 +121,9 @@ cdef void score_rows(
                 else:
                     sparse_dots(<One*>NULL, X + at, columns, size, w + k * d, d, found)
             elif three:
-                dense_dots(<Three*>NULL, X + i * d, w + k * d, d, found)
+                dense_dots(<Three*>NULL, X + (i - start) * d, w + k * d, d, found)
             else:
-                dense_dots(<One*>NULL, X + i * d, w + k * d, d, found)
+                dense_dots(<One*>NULL, X + (i - start) * d, w + k * d, d, found)
             score = found[k % 3 if three else 0] + value_at(&job.intercept, k)
             check += score - score
             if job.best:
@@ -151,7 +170,8 @@ def linear_scores(X, coef, intercept, bint classify, thread_count):
                          f"{np.shape(intercept)} do not fit X, which has {d} features.")
     if job.sparse:
         job.csr = compressed_of(X)
-    job.X = job.csr.values if job.sparse else matrix_of(X)
+    job.by_column = not job.sparse and n > 1 and not X.flags.c_contiguous
+    job.X = job.csr.values if job.sparse else matrix_of(X.T if job.by_column else X)
     if classify:
         best = out = np.empty(n, np.intp)
         job.best = &best[0]

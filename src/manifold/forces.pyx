@@ -14,7 +14,7 @@ from libcpp.vector cimport vector
 
 from ..common.elementary cimport vlog
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from ..common.simd cimport LANES, load, splat, vec, vmax, vsqrt, vsum, where_less
+from ..common.simd cimport LANES, load, prefetch, splat, vec, vmax, vsqrt, vsum, where_less
 from .cells cimport LEAF_POINTS, Box, Cell, Cells
 
 cdef enum:
@@ -252,9 +252,14 @@ cdef class Descent(Forces):
 cdef void measure_group(
     Space* space, Descent job, Py_ssize_t cell, Masses* far, Masses* near
 ) noexcept nogil:
-    cdef Py_ssize_t i, row, start = job.tree.cells[cell].start
+    cdef Py_ssize_t i, at, row, start = job.tree.cells[cell].start
     list_masses(space, job.tree, job.tree.boxes[cell], job.angle, far)
     for i in range(start, start + job.tree.cells[cell].count):
+        row = job.tree.order[min(i + 2, job.tree.n - 1)]
+        for at in range((job.starts[row + 1] - job.starts[row]) // 16 + 1):
+            prefetch(&job.p[0] + job.starts[row] + 16 * at)
+            prefetch(&job.neighbours[0] + job.starts[row] + 16 * at)
+        prefetch(&job.starts[job.tree.order[min(i + 6, job.tree.n - 1)]])
         row = job.tree.order[i]
         list_neighbours(space, job, job.starts[row], job.starts[row + 1], near)
         job.pushes[row] = force_on(space, far, &job.points[row, 0], True, False)

@@ -67,7 +67,7 @@ cdef class Stack(Learner):
     cdef Level* levels
     cdef Head* heads
     cdef Py_ssize_t n_heads, n_frozen, n_slots, scratch_size
-    cdef bint looks_up, is_sparse, updating
+    cdef bint looks_up, is_sparse
     cdef float noise
     cdef Matrix centre, factor
     cdef object scaling
@@ -146,13 +146,6 @@ cdef class Stack(Learner):
             level.values = <float*>self.own((self.batch_size + HEIGHT, level.stride))
             self.clean = <float*>self.own((self.batch_size, level.stride))
         return 0
-
-    cdef void step(self) noexcept nogil:
-        self.updating = False
-        self.share(self.n_threads)
-        if self.learning:
-            self.updating = True
-            self.share(self.n_threads)
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t at, n_tiles = ceil_div(self.n_rows, HEIGHT)
@@ -233,8 +226,8 @@ cdef class Stack(Learner):
             if at or not self.looks_up:
                 multiply(Factors(before.values + low * before.stride, before.stride, 1,
                                  before.width + 1, self.weights[at].values,
-                                 after.values + low * after.stride, after.width, after.stride),
-                         high - low)
+                                 after.values + low * after.stride, after.width, after.stride,
+                                 after.stride), high - low, <float>0)
             for i in range(low, high if at + 1 < self.n_layers else low):
                 self.activate(after, i, stream_of(self.seed, (at + 1) * self.batch_size + i))
 
@@ -310,7 +303,7 @@ cdef class Stack(Learner):
         cdef float share
         multiply(Factors(after.deltas + low * after.stride, after.stride, 1, after.width,
                          level.transposed, level.deltas + low * level.stride, level.width,
-                         level.stride), high - low)
+                         level.stride, level.stride), high - low, <float>0)
         for i in range(low, high):
             share = weight_of(self, self.batch[i]) / self.batch_weight
             pull = splat(level.sparsity * share)
@@ -340,7 +333,8 @@ cdef class Stack(Learner):
         while low < high:
             n = min(STRIP, high - low)
             multiply(Factors(self.levels[at].values + low, 1, self.levels[at].stride, self.n_rows,
-                             self.levels[at + 1].deltas, gradient, layer.width, layer.stride), n)
+                             self.levels[at + 1].deltas, gradient, layer.width, layer.stride,
+                             layer.stride), n, <float>0)
             for i in range(n):
                 self.update(layer, low + i, gradient + i * layer.stride)
             if at > self.n_frozen:

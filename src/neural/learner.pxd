@@ -30,7 +30,7 @@ cdef class Learner(Job):
     cdef const int32_t* batch
     cdef Py_ssize_t n_rows
     cdef double batch_weight
-    cdef bint learning
+    cdef bint learning, updating
 
     cdef void* own(self, object shape, object dtype=*) except NULL
     cdef int read(self, X, targets) except -1

@@ -83,7 +83,12 @@ cdef class Learner(Job):
         raise NotImplementedError
 
     cdef void step(self) noexcept nogil:
-        pass
+        """Threads run twice: to find the batch's gradients, then, `updating`, to move weights."""
+        self.updating = False
+        self.share(self.n_threads)
+        if self.learning:
+            self.updating = True
+            self.share(self.n_threads)
 
     cdef void update(self, Weights* layer, Py_ssize_t row, const float* gradient) noexcept nogil:
         cdef float* values = layer.values + row * layer.stride

@@ -27,7 +27,6 @@ cdef class Nade(Learner):
 
     cdef float* scratch
     cdef Py_ssize_t size
-    cdef bint updating
 
     cdef int read(self, X, targets) except -1:
         self.dense = matrix_of(X)
@@ -37,13 +36,6 @@ cdef class Nade(Learner):
             self.n_threads = threads_worth(self.size * self.batch_size, min(PARTS, self.n_threads))
             self.losses = np.zeros((PARTS, 16))
         return 0
-
-    cdef void step(self) noexcept nogil:
-        self.updating = False
-        self.share(self.n_threads)
-        if self.learning:
-            self.updating = True
-            self.share(self.n_threads)
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t part, i, at, n = self.weights[0].n_inputs + 1

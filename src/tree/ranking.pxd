@@ -22,6 +22,11 @@ cdef struct Column:
     bint has_missing
 
 
+cdef struct Entry:
+    int32_t feature
+    uint32_t rank
+
+
 cdef class Ranking(Job):
     cdef vector[Column] columns
     cdef vector[int32_t] varying  # the columns that are not constant
@@ -33,8 +38,11 @@ cdef class Ranking(Job):
     cdef Py_ssize_t group
     cdef vector[uint64_t*] workspaces
     cdef object source
+    cdef vector[int32_t] row_starts  # into `by_row`; both are empty until `list_by_row`
+    cdef vector[Entry] by_row
 
     cdef int rank(self, Column* column, uint64_t* keys, uint64_t* work) except -1 nogil
+    cdef int list_by_row(self) except -1
 
 
 cdef inline uint32_t rank_at(const Column* column, Py_ssize_t i) noexcept nogil:

@@ -178,6 +178,25 @@ cdef class Ranking(Job):
             self.rank(column, keys if self.sparse else keys + j * stride, work)
         return 0
 
+    cdef int list_by_row(self) except -1:
+        """List a sparse matrix's ranks row by row as well."""
+        cdef const Column* column
+        cdef Py_ssize_t i, j
+        self.row_starts.assign(self.n_rows + 2, 0)
+        cdef int32_t* starts = self.row_starts.data()
+        for j in self.varying:
+            for i in range(self.columns[j].n_stored):
+                starts[self.columns[j].rows[i] + 2] += 1
+        for i in range(self.n_rows):
+            starts[i + 2] += starts[i + 1]
+        self.by_row.resize(starts[self.n_rows + 1])
+        for j in self.varying:
+            column = &self.columns[j]
+            for i in range(column.n_stored):
+                self.by_row[starts[column.rows[i] + 1]] = Entry(column.feature, rank_at(column, i))
+                starts[column.rows[i] + 1] += 1
+        return 0
+
     cdef int rank(self, Column* column, uint64_t* keys, uint64_t* work) except -1 nogil:
         cdef Py_ssize_t i, n = column.n_stored + self.sparse  # one more, for the unstored zeros
         cdef uint64_t* distinct = work

@@ -7,7 +7,7 @@ from ..common.random cimport Stream
 from .criteria cimport Criterion
 from .cuts cimport CutFinder, Keys
 from .nodes cimport Node
-from .ranking cimport Column, Ranking
+from .ranking cimport Column, Entry, Ranking
 
 
 cdef struct Gap:
@@ -54,6 +54,12 @@ cdef class Splitter:
     cdef double threshold
     cdef vector[pair[double, uint32_t]] best_categories
 
+    cdef double scan_cost  # the entries in a node's drawn sparse columns
+    cdef bint regrouped
+    cdef vector[int32_t] group_starts
+    cdef vector[Entry] grouped
+
+    cdef int regroup(self) except -1 nogil
     cdef void start(self, Stream stream) noexcept nogil
     cdef int find(self, Py_ssize_t* n_constant, double lower, double upper) except -1 nogil
     cdef int divide(self, int32_t* rows, Split* split, vector[int32_t]* subsets) except -1 nogil

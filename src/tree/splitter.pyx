@@ -23,6 +23,7 @@ cdef enum:
     CEILING_ROWS = 4       # up to here, the best division of the rows is worth knowing in advance
     LOOKUP_ROWS = 96       # up to here, reading every row's value beats a binary search's misses
     POLL_WORK = 1 << 24    # rows searched between two looks for Ctrl-C; a sorted row counts as 8
+    REGROUP_PRICE = 3      # entries of a column that are scanned while one is regrouped
     MAX_ENUMERATED = 10    # categories whose subsets are all tried where no order is exact
 
 
@@ -86,6 +87,10 @@ cdef class Splitter:
         if ranking.sparse:
             self.positions = <int32_t*>scratch(self.buffers, 4 * n)
             self.position_of = <int32_t*>memset(scratch(self.buffers, 4 * n), 0, 4 * n)
+            self.scan_cost = <double>self.max_features / ranking.n_features * (
+                ranking.compressed.starts[ranking.n_features])
+            if self.scan_cost > 2 * ranking.n_features and ranking.row_starts.empty():
+                ranking.list_by_row()
         self.columns.resize(ranking.varying.size())
 
     cdef void start(self, Stream stream) noexcept nogil:
@@ -109,6 +114,7 @@ cdef class Splitter:
         if self.ranking.sparse:
             for j in range(self.criterion.n):
                 self.position_of[self.criterion.rows[j]] = j
+            self.regrouped = not self.ranking.row_starts.empty() and self.regroup()
         while n_constant[0] < end and (n_draws < self.max_features or not varies):
             if n_draws >= self.max_features or self.max_features == self.ranking.n_features:
                 n_known = 0
@@ -127,6 +133,31 @@ cdef class Splitter:
                 columns[j], columns[n_constant[0]] = columns[n_constant[0]], columns[j]
                 n_constant[0] += 1
         return self.finder.gain > -INFINITY
+
+    cdef int regroup(self) except -1 nogil:
+        """Sort a sparse node's entries by column, unless scanning the drawn columns costs less."""
+        cdef const int32_t* rows = self.criterion.rows
+        cdef const int32_t* starts = self.ranking.row_starts.data()
+        cdef const Entry* entries = self.ranking.by_row.data()
+        cdef Py_ssize_t i, at, n_entries = 0, n = self.criterion.n, d = self.ranking.n_features
+        for i in range(n):
+            n_entries += starts[rows[i] + 1] - starts[rows[i]]
+        if REGROUP_PRICE * n_entries + d > min(self.scan_cost, 16.0 * n * self.max_features):
+            return False
+        self.group_starts.assign(d + 2, 0)
+        self.grouped.resize(max(self.grouped.size(), <size_t>n_entries))
+        cdef int32_t* ends = self.group_starts.data() + 1
+        cdef Entry* grouped = self.grouped.data()  # with positions in the node for features
+        for i in range(n):
+            for at in range(starts[rows[i]], starts[rows[i] + 1]):
+                ends[entries[at].feature + 1] += 1
+        for i in range(d):
+            ends[i + 1] += ends[i]
+        for i in range(n):
+            for at in range(starts[rows[i]], starts[rows[i] + 1]):
+                grouped[ends[entries[at].feature]] = Entry(i, entries[at].rank)
+                ends[entries[at].feature] += 1
+        return True
 
     cdef int look_for_signals(self) except -1 with gil:
         """Only the main thread sees a signal, so it tells the others."""
@@ -171,7 +202,12 @@ cdef class Splitter:
         cdef int32_t* stored = <int32_t*>column.rows
         cdef uint32_t* keys = self.keys.keys
         cdef Py_ssize_t i, position, at = 0, n = 0, n_rows = self.criterion.n
-        if column.n_stored <= 4 * n_rows * bit_length(column.n_stored):
+        if self.regrouped:
+            at = self.group_starts[column.feature]
+            n = self.group_starts[column.feature + 1] - at
+            for i in range(n):
+                keys[i], self.positions[i] = self.grouped[at + i].rank, self.grouped[at + i].feature
+        elif column.n_stored <= 4 * n_rows * bit_length(column.n_stored):
             for at in range(column.n_stored):
                 position = min(<Py_ssize_t>self.position_of[stored[at]], n_rows - 1)
                 keys[n], self.positions[n] = at, position
@@ -181,7 +217,7 @@ cdef class Splitter:
                 at = lower_bound(stored + at, stored + column.n_stored, rows[position]) - stored
                 keys[n], self.positions[n] = at, position
                 n += at < column.n_stored and rows[position] == stored[at]
-        for i in range(n):
+        for i in range(0 if self.regrouped else n):
             keys[i] = rank_at(column, keys[i])
         keys[n] = column.zero_rank
         self.keys.positions = self.positions if n < n_rows else NULL
