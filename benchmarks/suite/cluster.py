@@ -5,7 +5,6 @@ written once, and take 6 GB.
 """
 
 import argparse
-import resource
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +20,8 @@ from sklearn.metrics import log_loss
 from mlcore import distributed
 from mlcore.cluster import KMeans
 from mlcore.linear_model import LogisticRegression, Ridge
+
+from .race import peak_bytes
 
 N_WORKERS, WORKER_BYTES = 2, 700e6
 FILE_ROWS, N_COLUMNS, N_FILES = 50_000, 50, 280
@@ -64,14 +65,6 @@ def workers(limit: float) -> Iterator[Client]:
 def timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     start = time.perf_counter()
     return fit(*arguments), time.perf_counter() - start
-
-
-def peak_bytes() -> int:
-    """Linux counts a process's peak from its last exec here, unlike in getrusage."""
-    status = Path("/proc/self/status")
-    if not status.exists():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
 
 
 def growth(files: list[Path]) -> None:

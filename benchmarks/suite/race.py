@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from .datasets import UnavailableError
@@ -61,6 +62,11 @@ def measure_apart(workload: Workload, contender: str) -> dict[str, Any]:
     except subprocess.TimeoutExpired:
         return {"absent": f"stopped after {TIMEOUT} s"}
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def peak_bytes() -> int:
+    """Return the most memory that this process has held, on Linux."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 def duration(seconds: float) -> str:

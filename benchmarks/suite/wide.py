@@ -26,7 +26,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
-from .race import duration
+from .race import duration, peak_bytes
 from .workload import member
 
 SIZES = {"200": 200, "20k": 20_000, "1M": 1_000_000}
@@ -153,7 +153,8 @@ def measure(entry: Entry, case: str, library: str, out: Any) -> None:
     with threadpool_limits(1 if case == "1-thread" else joblib.cpu_count()):
         time.sleep(0.12)  # a fork starts BLAS's threads afresh, and they spin for a while
         out.send({"fit": TIMEOUT})
-        out.send({"fit": best_time(lambda: model.fit(X, y))})
+        before = peak_bytes()
+        out.send({"fit": best_time(lambda: model.fit(X, y)), "bytes": peak_bytes() - before})
         if method := next((getattr(model, m) for m in OUTPUTS if hasattr(model, m)), None):
             batch, row = X if entry.n_queries >= X.shape[0] else X[: entry.n_queries], X[:1]
             out.send(
@@ -206,10 +207,24 @@ class Outcome(NamedTuple):
 def outcomes(results: dict[str, Any], pattern: str = "") -> Iterator[Outcome]:
     for key, found in results.items():
         for call, ours in found["mlcore"].items() if re.search(pattern, key) else ():
-            times = {library: t[call] for library, t in found.items() if call in t}
+            times = {
+                library: t[call] for library, t in found.items() if call in t and call in CALLS
+            }
             if rival := min(times.keys() - {"mlcore"}, key=times.__getitem__, default=None):
                 estimator, case = key.split("/")
                 yield Outcome(times[rival] / ours, estimator, case, call, rival, times)
+
+
+def growth(results: dict[str, Any], pattern: str) -> Iterator[str]:
+    """Say how mlcore's fits grow from 20,000 rows to a million, which is 50 times as many."""
+    for key, found in results.items():
+        small = results.get(key.replace("/1M", "/20k"), {}).get("mlcore")
+        if key.endswith("/1M") and small and re.search(pattern, key):
+            times, share = (
+                found["mlcore"]["fit"] / small["fit"],
+                found["mlcore"]["bytes"] / table("1M")[0].nbytes,
+            )
+            yield f"{key}: {times:.0f}x the time at 20k, and {share:.2f}x the table's memory"
 
 
 def main() -> None:
@@ -229,7 +244,7 @@ def main() -> None:
             for library in rivals(entry, case) if found["mlcore"] else ():
                 found[library] = found.get(library) or measure_apart(entry, case, library)
             options.results.write_text(json.dumps(results))
-    print(*sorted(outcomes(results, options.filter)), sep="\n")
+    print(*sorted(outcomes(results, options.filter)), *growth(results, options.filter), sep="\n")
 
 
 if __name__ == "__main__":

@@ -11,10 +11,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from mlcore._core.blas import share
 from mlcore._core.frames import column_names, frame_values
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike, Sparse
-from mlcore._kernels.common.arrays import all_finite, is_canonical, transpose_into
+from mlcore._kernels.common.arrays import (
+    all_finite,
+    is_canonical,
+    is_small_and_ready,
+    transpose_into,
+)
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _INDEX_LIMIT = 2**31 - 1
@@ -61,6 +67,8 @@ def check_query(
         check_is_fitted(estimator, "n_features_in_")
     names = state.get("feature_names_in_")
     if names is None:
+        if type(X) is np.ndarray and is_small_and_ready(X, state["n_features_in_"], finite):
+            return X
         same_names = type(X) is np.ndarray or column_names(X) is None
     else:
         same_names = column_names(X) == names.tolist()
@@ -152,9 +160,18 @@ def _converted(X: np.ndarray) -> np.ndarray:
     if is_kernel_ready(X.T):
         transpose_into(X.T, converted, _threads_for(X))
         return converted
-    step = max(64, 2**15 // X.shape[1])
-    for start in range(0, len(X), step):
+    n_threads = thread_count(None) if X.size > 10 * _SERIAL_VALUES else 1
+    step = max(64, 2**15 // X.shape[1]) if abs(X.strides[0]) < abs(X.strides[1]) else len(X)
+    step = min(step, -(-len(X) // n_threads))
+
+    def copy(start: int) -> None:
         converted[start : start + step] = X[start : start + step]
+
+    if n_threads == 1:
+        for start in range(0, len(X), step):
+            copy(start)
+    else:
+        share(copy, range(0, len(X), step), n_threads)
     return converted
 
 
@@ -168,7 +185,9 @@ def _canonical_csr(X: Sparse, copy: bool, name: str, ordered: bool = True) -> Sp
     if not copy and _has_ready_indices(X, ordered):
         if is_kernel_ready(X.data):
             return X if type(X) is sp.csr_array else _as_csr_array(X)
-        return sp.csr_array((X.data.astype(_precision(X.dtype)), X.indices, X.indptr), X.shape)
+        X = _as_csr_array(X)
+        X.data = _converted(X.data[:, None])[:, 0]
+        return X
     if X.format in ("csr", "csc") and not _indices_in_range(X):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape.")
     X = X.tocsr()

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
+from mlcore._core.blas import summed
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.parameters import ARRAY, CALLABLE, DICT, NONE, Rule, integer, number, one_of
 from mlcore._core.randomness import RANDOM_STATE, RandomState, legacy_generator
+from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike
 from mlcore.decomposition._pca import PCA
 from mlcore.decomposition._projection import Projection, project
@@ -23,6 +25,7 @@ from mlcore.decomposition._projection import Projection, project
 Contrast = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _BLOCK_VALUES = 2**15  # of sources, which stay in the cache through the contrast
+_TASK_BLOCKS = 4  # that a thread takes at a time
 
 
 def _mean_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -49,11 +52,18 @@ _CONTRASTS: dict[str, Any] = {"logcosh": _logcosh, "exp": _exp, "cube": _cube}
 
 def _newton_step(W: np.ndarray, Z: np.ndarray, contrast: Contrast, step: int) -> np.ndarray:
     """Return E[g(Wz) z'] - E[g'(Wz)] W, for one row of W or for several."""
-    total, rounded = np.zeros_like(W), W.astype(Z.dtype)
-    for at in range(0, len(Z), step):
-        block = Z[at : at + step]
-        slopes, bends = contrast(rounded @ block.T)
-        total += slopes @ block - len(block) * np.asarray(bends)[..., None] * W
+    rounded, starts = W.astype(Z.dtype), range(0, len(Z), step)
+
+    def sums(first: int) -> np.ndarray:
+        total = np.zeros_like(W)
+        for at in starts[first : first + _TASK_BLOCKS]:
+            block = Z[at : at + step]
+            slopes, bends = contrast(rounded @ block.T)
+            total += slopes @ block - len(block) * np.asarray(bends)[..., None] * W
+        return total
+
+    tasks = range(0, len(starts), _TASK_BLOCKS)
+    total = sums(0) if len(tasks) == 1 else summed(sums, tasks, thread_count(None))
     return total / len(Z)
 
 

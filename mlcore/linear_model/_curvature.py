@@ -22,6 +22,7 @@ _CALLS = 3e6  # and its Python calls.
 _MAX_FACTOR = 3000  # rows of a matrix that is factored
 _MAX_VALUES = 3e7  # in all the matrices of one approximation
 _SAMPLE_DEPTH = 12  # the least sampled rows for each column
+_CLASS_DEPTH = 4  # and in the matrix of one class among many
 _JOINT_PASSES = 25  # what coupling the classes may cost, in passes
 # Scaling rare words up fully slows conjugate gradients (Hsia, Chiang and Lin, "Preconditioned
 # conjugate gradient methods in truncated Newton frameworks"), so the data's diagonal is damped.
@@ -128,7 +129,14 @@ class Curvature:
                 per_row[pairs[0]] * per_row[pairs[1]] if self.joint else per_row * (1 - per_row)
             )
         weights = np.ascontiguousarray(per_row if part.weights is None else per_row * part.weights)
-        return passes.gram(part.rows, weights)
+        depth = _CLASS_DEPTH * (design.n_columns + 1)
+        if self.joint or design.sparse or depth > part.n_rows / 2 or not weights.any(axis=1).all():
+            return passes.gram(part.rows, weights)
+        # Most rows are far from a given class's boundary, and add next to nothing to its matrix.
+        samples = ((own, *spread_sample(own, part.n_rows, depth)) for own in weights)
+        return np.concatenate(
+            [passes.gram(part.subset(rows).rows, (own[rows] * f)[None]) for own, rows, f in samples]
+        )
 
     def matrices(self, point: Point) -> np.ndarray:
         """Return the Hessian in the order of ``theta.ravel()``, or each class's block of it."""

@@ -15,6 +15,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from mlcore.linear_model._algebra import Operator, conjugate_gradients
 from mlcore.linear_model._curvature import Curvature
@@ -45,6 +46,11 @@ class Result(NamedTuple):
     theta: np.ndarray
     n_steps: int
     outcome: Outcome
+
+
+def _add_scaled(target: np.ndarray, factor: float, values: np.ndarray) -> None:
+    """Add to a C-ordered array without a temporary, which costs more than the sum when wide."""
+    blas.daxpy(values.ravel(), target.reshape(-1), a=factor)
 
 
 class Newton:
@@ -101,16 +107,16 @@ class Newton:
 
     def _quasi_newton_step(self, invert: Operator) -> np.ndarray:
         """Nocedal's two-loop recursion."""
-        step, shares = -self.point.gradient, []
+        step, shares = np.negative(self.point.gradient, order="C"), []
         for moved, turned, curvature in reversed(self.history):
             shares.append(np.vdot(moved, step) / curvature)
-            step -= shares[-1] * turned
-        step = invert(step)
+            _add_scaled(step, -shares[-1], turned)
+        step = np.ascontiguousarray(invert(step))
         if self.history:
             _, turned, curvature = self.history[-1]
             step *= curvature / np.vdot(turned, invert(turned))
         for (moved, turned, curvature), share in zip(self.history, reversed(shares), strict=True):
-            step += (share - np.vdot(turned, step) / curvature) * moved
+            _add_scaled(step, share - np.vdot(turned, step) / curvature, moved)
         return step
 
     def _newton_step(self, invert: Operator, forcing: float) -> np.ndarray:

@@ -223,11 +223,12 @@ class BernoulliNB(_SummedNB):
     @np.errstate(divide="ignore")
     def _make_scorer(self) -> Scorer:
         present = self._logs(self.feature_log_prob_)
-        absent = self._logs(np.log(np.maximum(1 - np.exp(present), 0)))
+        absent = np.exp(present)
+        np.maximum(np.subtract(1, absent, out=absent), 0, out=absent)
+        absent = self._logs(np.log(absent, out=absent))
+        levels = self.class_log_prior_ + absent.sum(axis=1)
         terms = Terms.COUNTS if self.binarize is None else Terms.PRESENCES
-        return Scorer(
-            terms, self.class_log_prior_ + absent.sum(axis=1), present - absent, self.binarize
-        )
+        return Scorer(terms, levels, np.subtract(present, absent, out=absent), self.binarize)
 
     def _draw_rows(self, labels: np.ndarray, generator: np.random.Generator) -> Any:
         shares = np.exp(self.feature_log_prob_)

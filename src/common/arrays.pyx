@@ -1,4 +1,7 @@
 """The input gate's passes: look for NaN and infinity, copy, reorder, and check sparse indices."""
+from cpython.buffer cimport (
+    PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
+)
 from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
@@ -8,7 +11,12 @@ from .matrix cimport Matrix, interleave, matrix_of, row_of
 from .parallel cimport Job, ceil_div, threads_worth
 from .simd cimport VECTOR_BYTES, load, splat, vec, vsum
 
+import numpy as np
+
+cdef object SINGLE = np.dtype(np.float32), DOUBLE = np.dtype(np.float64)
+
 cdef enum:
+    SMALL_BYTES = 1 << 18  # checked before a second thread could start
     TASK_BYTES = 1 << 21   # one huge page, so that two threads never wait on the same fault
     PIECE_BYTES = 1 << 14  # copied, then checked while it is still in the first cache
     BLOCK_ROWS = 128       # transposed at a time
@@ -57,6 +65,23 @@ def all_finite(values, int n_threads=1, copy_to=None):
         job.copy = <char*>matrix_of(copy_to).data
     job.launch(ceil_div(job.n_bytes, TASK_BYTES), threads_worth(job.n_bytes / 16, n_threads))
     return job.finite
+
+
+def is_small_and_ready(X, Py_ssize_t width, bint finite):
+    """Say whether an array is a few rows of this width that kernels can read in place."""
+    cdef Py_buffer view
+    dtype = X.dtype
+    if dtype is not DOUBLE and dtype is not SINGLE:
+        return False
+    PyObject_GetBuffer(X, &view, PyBUF_STRIDES)
+    cdef bint ready = (
+        view.ndim == 2 and view.shape[1] == width and 0 < view.len <= SMALL_BYTES
+        and <size_t>view.buf % view.itemsize == 0 and PyBuffer_IsContiguous(&view, b"C"))
+    if ready and finite:
+        ready = (is_finite(<const float*>view.buf, view.len // 4) if dtype is SINGLE
+                 else is_finite(<const double*>view.buf, view.len // 8))
+    PyBuffer_Release(&view)
+    return ready
 
 
 cdef class Transposing(Job):

@@ -147,6 +147,12 @@ cdef inline Py_ssize_t padded_width(Py_ssize_t width, Py_ssize_t itemsize) noexc
     return round_up(width, 64 // itemsize) | 64 // itemsize
 
 
+cdef inline object in_precision(values, dtype):
+    if type(values) is ndarray and values.dtype is dtype and values.flags.c_contiguous:
+        return values
+    return asarray(values, dtype, "C")
+
+
 cdef object padded(weights):
     cdef Py_ssize_t stride = padded_width(weights.shape[1], weights.itemsize)
     room = np.zeros((len(weights) + 2) * stride, weights.dtype)
@@ -167,15 +173,16 @@ def forward(X, coefs, intercepts, activations, thread_count, n_jobs):
     cdef Layer layer
     cdef list kept = []
     given = X.dtype
-    dtype = SINGLE if given == SINGLE and asarray(coefs[0]).dtype == SINGLE else DOUBLE
-    job.sparse, X = not isinstance(X, ndarray), X if given == dtype else X.astype(dtype)
+    dtype = SINGLE if given.itemsize == 4 and asarray(coefs[0]).dtype == SINGLE else DOUBLE
+    job.sparse = not isinstance(X, ndarray)
+    X = X if given is dtype else X.astype(dtype, copy=False)
     if job.sparse:
         job.csr = compressed_of(X)
     job.X = job.csr.values if job.sparse else matrix_of(X)
     if not len(coefs) == len(intercepts) == len(activations) > 0:
         raise ValueError("Each layer needs weights, biases and an activation.")
     for at in range(len(coefs)):
-        coef, intercept = asarray(coefs[at], dtype, "C"), asarray(intercepts[at], dtype, "C")
+        coef, intercept = in_precision(coefs[at], dtype), in_precision(intercepts[at], dtype)
         weights, biases = matrix_of(coef), matrix_of(intercept)
         if weights.n_rows != width or not 0 < weights.n_columns == biases.n_rows * biases.n_columns:
             raise ValueError(f"The shapes of layer {at} do not match its input or its biases.")
@@ -196,4 +203,4 @@ def forward(X, coefs, intercepts, activations, thread_count, n_jobs):
     cdef int n_threads = 1 if n <= HEIGHT else threads_worth(n * work / 8.0, thread_count(n_jobs))
     job.task_rows = min(round_up(ceil_div(TASK_WORK, work), BLOCK_ROWS), ceil_div(n, n_threads))
     job.launch(ceil_div(n, job.task_rows), n_threads)
-    return found if given == dtype else found.astype(given)
+    return found if given is dtype else found.astype(given, copy=False)
