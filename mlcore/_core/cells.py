@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 # A text column with this share of numbers is a numeric column that was read wrongly.
 MOSTLY = 0.8
 # Fewer distinct numbers than this may be labels, as in "36 months" and "60 months".
@@ -25,7 +27,7 @@ def tidy(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip()) or None
     same = cell == cell  # NaN and NaT are not, and pandas' NA answers with itself
-    return cell if same is True or (same is not cell and same) else None
+    return cell if isinstance(same, bool | np.bool_) and same else None
 
 
 def loose(cell: Any) -> str:

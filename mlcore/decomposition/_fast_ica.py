@@ -19,7 +19,7 @@ from mlcore._core.randomness import RANDOM_STATE, RandomState, legacy_generator
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike
 from mlcore.decomposition._pca import PCA
-from mlcore.decomposition._projection import Projection, project
+from mlcore.decomposition._projection import FAR, Projection, project
 
 #: Takes a row of values for each source; returns the contrast's slopes, and each row's mean bend.
 Contrast = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -244,7 +244,10 @@ class FastICA(Projection):
 
     def transform(self, X: MatrixLike, copy: bool = True) -> np.ndarray:
         """Return the sources of each row. X is never changed."""
-        return project(check_query(self, X, sparse=False), self._origin(), self.components_)
+        X, origin = check_query(self, X, sparse=False, fortran=True), self._origin()
+        unit_spread = self.whiten == "unit-variance"
+        far = not unit_spread or (np.abs(self.components_) @ np.abs(origin)).max() > FAR
+        return project(X, origin, self.components_, far)
 
     def inverse_transform(self, X: MatrixLike, copy: bool = True) -> np.ndarray:
         """Return the rows that these sources mix to."""

@@ -16,13 +16,12 @@ from mlcore._core.randomness import RANDOM_STATE, RandomState, generator_of
 from mlcore._core.typing import MatrixLike
 from mlcore.decomposition._axes import Axes, exact_axes, iterated_axes, sampled_axes
 from mlcore.decomposition._dimension import likeliest_dimension
-from mlcore.decomposition._projection import Projection, project
+from mlcore.decomposition._projection import FAR, Projection, project
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._spectrum import ARITHMETIC_NOISE
 
 _ALWAYS_EXACT = 500  # rows or columns
 _SPARSE_COLUMNS = 1500  # up to which a sparse matrix goes through its covariance
-_FAR = 100  # a mean this many times a component's spread would cost it digits
 
 
 class PCA(Projection):
@@ -174,7 +173,7 @@ class PCA(Projection):
         spreads = np.sqrt(squares / (n - 1))
         real = spreads > noise + ARITHMETIC_NOISE * spreads.max(initial=0)
         self._gains = (real / np.where(real, spreads, 1)).astype(dtype)
-        self._far = bool(np.linalg.norm(mean) > _FAR * spreads.min(initial=np.inf))
+        self._far = bool(np.linalg.norm(mean) > FAR * spreads.min(initial=np.inf))
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return each row's coordinates along the components."""

@@ -12,6 +12,7 @@ from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._kernels.linear.predict import linear_scores
 
+FAR = 100  # a mean this many times a component's spread would cost it digits
 _FEW_COMPONENTS = 6  # up to which reading X once, on all threads, beats BLAS
 _BLOCK_VALUES = 2**17
 

@@ -28,6 +28,8 @@ from mlcore.naive_bayes._categorical import code_scorer, tallied
 from mlcore.naive_bayes._gaussian import class_moments, gaussian_terms, smoothed_moments
 from mlcore.stats._sufficient import Moments, log_shares
 
+_BLOCK_VALUES = 2**17  # scored at a time, so that the copies stay in the cache
+
 
 def _known_moments(batch: Batch, k: int) -> Moments:
     """Return the moments of the values that are not missing."""
@@ -117,6 +119,13 @@ class MixedNB(NaiveBayes):
             self._set_kinds(column_names(X))
         else:
             matrix = check_mixed_query(self, X, sparse=False)
+        if check is check_training:
+            return len(matrix), [(slice(None), self._checked(matrix))]
+        step = -(-_BLOCK_VALUES // matrix.shape[1])
+        parts = (slice(at, at + step) for at in range(0, len(matrix), step))
+        return len(matrix), ((part, self._checked(matrix[part])) for part in parts)
+
+    def _checked(self, matrix: np.ndarray) -> np.ndarray:
         bad = np.isinf(matrix)
         bad[:, self._counted] |= matrix[:, self._counted] < 0
         if bad.any():
@@ -125,7 +134,7 @@ class MixedNB(NaiveBayes):
                 f"{feature_label(self, j)} holds {matrix[row, j]:g}. No column takes an infinity, "
                 "nor a count a negative value; use NaN for what is unknown."
             )
-        return matrix.shape[0], [(slice(None), matrix)]
+        return matrix
 
     def _set_kinds(self, names: list[Any] | None) -> None:
         d, given = self.n_features_in_, self.count_features
@@ -219,7 +228,10 @@ class MixedNB(NaiveBayes):
 
     def _fill(self, X: Any, answer: Answer, out: np.ndarray) -> None:
         scorers, n_threads = self._current_scorer(), thread_count(None)
-        measured, counts = X.take(self._measured, axis=1), X.take(self._counted, axis=1)
+        measured, counts = (
+            X if len(self._measured) == X.shape[1] else X.take(self._measured, axis=1),
+            X.take(self._counted, axis=1),
+        )
         filled = np.fmax(counts, 0)
         inputs = {
             "squares": measured,

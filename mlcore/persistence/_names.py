@@ -32,6 +32,7 @@ _SCIKIT_LEARN_CLASSES = {
     "feature_extraction.text": "CountVectorizer TfidfVectorizer TfidfTransformer",
     "model_selection": "KFold StratifiedKFold GroupKFold StratifiedGroupKFold ShuffleSplit "
     "StratifiedShuffleSplit GroupShuffleSplit TimeSeriesSplit LeaveOneOut LeaveOneGroupOut",
+    "frozen": "FrozenEstimator",
     "utils": "Bunch",
 }
 _FUNCTIONS = {

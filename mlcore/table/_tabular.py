@@ -170,6 +170,13 @@ class Tabular(MetaEstimatorMixin, Estimator):
         self._labels, (self.estimator_, matrix) = None, self._encode_training(X, None)
         return self.estimator_.fit_transform(matrix, y)
 
+    @available_if(_inner_has("fit_predict"))
+    @atomic_fit
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and return the cluster of each training row."""
+        self._labels, (self.estimator_, matrix) = None, self._encode_training(X, None)
+        return self.estimator_.fit_predict(matrix, y)
+
     @available_if(_inner_has("score"))
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the estimator's own score."""

@@ -119,12 +119,35 @@ cdef class OrderCheck(Job):
     cdef int32_t width
     cdef bint canonical, ordered
 
+    cdef bint is_sorted(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        """Indices may fall only where a line starts; counting falls takes no branch for a line."""
+        cdef const int32_t* indices = &self.indices[0]
+        cdef const int32_t* starts = &self.starts[0]
+        cdef Py_ssize_t i, at, low = starts[first], high = starts[last]
+        cdef int n_falls = 0, wrong = 0
+        cdef unsigned width = self.width
+        if not 0 <= low < high <= self.indices.shape[0]:
+            return False
+        for i in range(first + 1, last):
+            at = starts[i]
+            if not starts[i - 1] <= at <= high:
+                return False
+            if starts[i - 1] < at < high:
+                n_falls -= indices[at] <= indices[at - 1]
+        for at in range(low + 1, high):
+            n_falls += indices[at] <= indices[at - 1]
+            wrong |= <unsigned>indices[at] >= width
+        return not (n_falls or wrong) and <unsigned>indices[low] < width
+
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
         cdef Py_ssize_t i, at, start, stop, first = task * self.task_lines
         cdef const int32_t* indices = &self.indices[0]
         cdef int unsorted, wrong = 0
         cdef vector[int32_t] last_line
-        for i in range(first, min(self.starts.shape[0] - 1, first + self.task_lines)):
+        cdef Py_ssize_t last = min(self.starts.shape[0] - 1, first + self.task_lines)
+        if first >= last or self.is_sorted(first, last):
+            return 0
+        for i in range(first, last):
             start, stop = self.starts[i], self.starts[i + 1]
             wrong |= not 0 <= start <= stop <= self.indices.shape[0]
             if start == stop or wrong:

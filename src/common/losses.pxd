@@ -10,8 +10,8 @@ With r = raw - y, and the margin m = raw for y = 1 and -raw for y = 0:
     INSENSITIVE          max(0, |r| - p)        POISSON         exp(raw) - y raw
     SQUARED_INSENSITIVE  max(0, |r| - p)^2      GAMMA           raw + y exp(-raw)
 
-p is the loss's parameter. The Hessian of a straight piece is 0. For one row, use the `scalar_`
-forms. The branch on the kind is always predicted, so it may stand inside a hot loop.
+p is the loss's parameter. The Hessian of a straight piece is 0. The branch on the kind is always
+predicted, so it may stand inside a hot loop.
 """
 from cython cimport floating
 
@@ -129,17 +129,6 @@ cdef inline vec[floating] loss_gradient(
     part = r if loss.kind == SQUARED_HINGE else vmin(two, r)
     hessian[0] = where_less(part, r, zero, where_less(zero, r, two, zero))
     return (zero - two) * sign_of_label(y) * part
-
-
-cdef inline double scalar_value(Loss loss, double y, double raw) noexcept nogil:
-    return loss_value(loss, splat(y), splat(raw))[0]
-
-
-cdef inline double scalar_gradient(Loss loss, double y, double raw, double* hessian) noexcept nogil:
-    cdef vec[double] curvature
-    cdef double gradient = loss_gradient(loss, splat(y), splat(raw), &curvature)[0]
-    hessian[0] = curvature[0]
-    return gradient
 
 
 cdef inline vec[floating] softmax(

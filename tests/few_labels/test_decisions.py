@@ -41,6 +41,12 @@ def test_rejection_follows_chow_s_rule_and_is_scored_by_its_cost():
     assert evaluate(model, X, NAMES).mean == pytest.approx(-cost, abs=0.04)
 
 
+def test_decisions_over_a_frozen_model_can_be_saved(tmp_path):
+    model = MinimumCost(MODEL, {(1, 2): 9}).fit(X[:3], Y[:3])
+    mlcore.save(model, tmp_path / "model")
+    assert np.array_equal(mlcore.load(tmp_path / "model").predict(X), model.predict(X))
+
+
 def test_costs_by_label_do_not_depend_on_their_order():
     matrix = np.array([[0, 1, 1], [1, 0, 5], [1, 1, 0]])
     frame = pd.DataFrame(matrix, list("abc"), list("abc")).iloc[::-1, [1, 2, 0]]

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from mlcore._kernels.common.arrays import all_finite
+from mlcore._kernels.common.arrays import all_finite, is_canonical, transpose_into
 
 pytestmark = pytest.mark.kernel
 
@@ -23,3 +25,24 @@ def test_the_copy_is_whole():
     copy = np.zeros_like(values)
     assert all_finite(values, 2, copy)
     assert np.array_equal(copy, values)
+
+
+@given(st.lists(st.lists(st.integers(-1, 6), max_size=4), min_size=1, max_size=6), st.booleans())
+def test_sparse_indices_are_judged_line_by_line(lines, ordered):
+    lines = [[0, 1, 2], *lines]
+    indices = np.array([index for line in lines for index in line], np.int32)
+    starts = np.cumsum([0, *map(len, lines)], dtype=np.int32)
+    expected = all(
+        set(line) <= set(range(6)) and (line if ordered else sorted(line)) == sorted(set(line))
+        for line in lines
+    )
+    assert is_canonical(indices, starts, 6, ordered, 2) == expected
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize("shape", [(1, 1), (129, 3), (7, 9), (70_001, 6)])
+def test_transposing(shape, dtype):
+    columns = np.random.default_rng(0).random(shape[::-1], dtype)
+    rows = np.empty(shape, dtype)
+    transpose_into(columns, rows, 3)
+    assert np.array_equal(rows, columns.T)

@@ -7,6 +7,7 @@ import pytest
 from processes import run_python
 
 from mlcore import _kernels
+from mlcore._kernels.common import cpu, parallel
 
 LEVELS = _kernels.available_levels()
 
@@ -51,3 +52,14 @@ def test_the_unbuilt_source_tree_says_what_to_do(tmp_path, pytestconfig):
     shutil.copytree(pytestconfig.rootpath / "mlcore", tmp_path / "mlcore")
     done = run_python("import mlcore", env={"PYTHONPATH": str(tmp_path)}, check=False)
     assert "Run `pip install .`" in done.stderr
+
+
+@pytest.mark.skipif("Clang" in cpu.compiler or not parallel.has_openmp, reason="is GCC's setting")
+@pytest.mark.parametrize(("given", "spins"), [({}, "5000"), ({"GOMP_SPINCOUNT": "77"}, "77")])
+def test_idle_threads_spin_briefly_unless_the_user_has_chosen(given, spins, monkeypatch):
+    for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT"):
+        monkeypatch.delenv(name, raising=False)
+    code = "import os, mlcore; print(os.environ.get('GOMP_SPINCOUNT'))"
+    done = run_python(code, env=given | {"OMP_DISPLAY_ENV": "verbose"})
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr
+    assert done.stdout.strip() == str(given.get("GOMP_SPINCOUNT"))

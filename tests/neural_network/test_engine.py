@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit, log_expit, log_softmax
 from slopes import slopes
 
@@ -119,3 +121,21 @@ def test_few_rows_and_many_go_forward_alike(activation, n_rows, order, dtype):
     X, W, b = (rng.normal(size=shape).astype(dtype) for shape in [(n_rows, 11), (11, 19), 19])
     found = propagate(X.clip(0), [W.copy(order)], [b], [activation], None)
     np.testing.assert_allclose(found, FUNCTIONS[activation](X.clip(0) @ W + b), atol=1e-5)
+
+
+@given(
+    st.lists(st.integers(1, 40), min_size=2, max_size=4),
+    st.sampled_from([1, 5, 6, 49, 700]),
+    st.sampled_from(["ff", "dd", "fd", "df"]),
+    st.sampled_from([np.asarray, sp.csr_array]),
+)
+def test_any_stack_of_layers_predicts_as_numpy_does(widths, n_rows, dtypes, form):
+    rng = np.random.default_rng(0)
+    X = expected = rng.normal(size=(n_rows, widths[0])).clip(0).astype(dtypes[0])
+    coefs = [rng.normal(0, 0.3, shape).astype(dtypes[1]) for shape in pairwise(widths)]
+    biases = [rng.normal(size=width).astype(dtypes[1]) for width in widths[1:]]
+    for coef, bias in zip(coefs, biases, strict=True):
+        expected = np.tanh(expected.astype(float) @ coef + bias)
+    found = propagate(form(X), coefs, biases, ["tanh"] * len(coefs), 2)
+    assert found.dtype == X.dtype
+    np.testing.assert_allclose(found, expected, atol=1e-5 if dtypes[0] == "f" else 1e-12)

@@ -120,6 +120,12 @@ def test_a_number_is_the_same_however_it_is_typed(cell, categorical, expected):
     assert encoder.transform({"n": cell}).tolist() == expected
 
 
+@pytest.mark.parametrize("true", [True, np.True_, 1, 1.0, "TRUE"])
+def test_a_boolean_is_the_same_however_it_is_typed(true):
+    encoder = TableEncoder().fit({"owner": [np.True_, np.False_, None]})
+    assert encoder.transform({"owner": true}).tolist() == [[1, 0]]
+
+
 def test_categories_match_exactly_then_loosely_and_new_ones_are_reported():
     units = ["mW", "MW", "kW"] * 5 + ["hp"]
     encoder = TableEncoder(min_frequency=2).fit({"unit": units})

@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tables import credit
 
 import mlcore
+from mlcore.cluster import KMeans
+from mlcore.decomposition import PCA
 from mlcore.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from mlcore.evaluation import evaluate
 from mlcore.linear_model import LogisticRegression, Ridge
@@ -130,3 +132,12 @@ def test_a_carelessly_typed_file_gives_the_model_of_a_clean_one(read):
 def test_folds_that_lack_a_rare_category_do_not_warn():
     rare = X.assign(job=["pilot", *X["job"][1:]])
     assert evaluate(mlcore.tabular(LogisticRegression()), rare, Y).mean > 0.75
+
+
+def test_unsupervised_models_take_tables_too():
+    matrix = TableEncoder().fit_transform(X)
+    clusters = mlcore.tabular(KMeans(3, random_state=0))
+    assert np.array_equal(clusters.fit_predict(X), KMeans(3, random_state=0).fit_predict(matrix))
+    np.testing.assert_allclose(
+        mlcore.tabular(PCA(2)).fit_transform(X), PCA(2).fit_transform(matrix)
+    )
