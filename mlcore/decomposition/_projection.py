@@ -5,6 +5,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mlcore._core.blas import share
 from mlcore._core.estimator import Estimator
 from mlcore._core.inputs import check_matrix
 from mlcore._core.memory import empty_result
@@ -29,8 +30,14 @@ def project(X: Matrix, mean: np.ndarray, components: np.ndarray, far: bool = Tru
     step = max(256, _BLOCK_VALUES // X.shape[1])
     if not far and len(X) > step:
         return np.subtract(np.matmul(X, components.T, out=out), components @ mean, out=out)
-    for at in range(0, len(X), step):
+
+    def fill(at: int) -> None:
         np.matmul(X[at : at + step] - mean, components.T, out=out[at : at + step])
+
+    if len(X) <= step:
+        fill(0)
+    else:
+        share(fill, range(0, len(X), step), thread_count(None))
     return out
 
 

@@ -32,7 +32,7 @@ cdef class Ranking(Job):
     cdef vector[int32_t] varying  # the columns that are not constant
     cdef readonly Py_ssize_t n_rows, n_features
     cdef bint sparse
-    cdef Matrix dense
+    cdef Matrix dense  # this and the next are valid only while the columns are being ranked
     cdef Compressed compressed
     cdef const int32_t* chosen_rows
     cdef Py_ssize_t group

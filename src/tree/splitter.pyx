@@ -74,7 +74,7 @@ cdef inline uint32_t highest_within(
 
 cdef class Splitter:
     def __init__(self, Ranking ranking, Criterion criterion, settings):
-        cdef Py_ssize_t n = ranking.n_rows + 1
+        cdef Py_ssize_t j, n = ranking.n_rows + 1
         self.ranking, self.criterion = ranking, criterion
         self.finder = CutFinder(criterion, settings.min_samples_leaf, 0)
         self.max_features, self.random = settings.max_features, settings.random
@@ -87,8 +87,9 @@ cdef class Splitter:
         if ranking.sparse:
             self.positions = <int32_t*>scratch(self.buffers, 4 * n)
             self.position_of = <int32_t*>memset(scratch(self.buffers, 4 * n), 0, 4 * n)
-            self.scan_cost = <double>self.max_features / ranking.n_features * (
-                ranking.compressed.starts[ranking.n_features])
+            for j in ranking.varying:
+                self.scan_cost += ranking.columns[j].n_stored
+            self.scan_cost *= <double>self.max_features / ranking.n_features
             if self.scan_cost > 2 * ranking.n_features and ranking.row_starts.empty():
                 ranking.list_by_row()
         self.columns.resize(ranking.varying.size())
