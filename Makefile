@@ -74,7 +74,7 @@ clang:
 	CC=clang CXX=clang++ $(MAKE) test VENV=build/clang/venv BUILD_DIR=build/clang/build
 
 aarch64: $(VENV)/ready
-	tools/aarch64.sh $(or $(ARGS),-m kernel --continue-on-collection-errors)
+	tools/aarch64.sh $(or $(ARGS),-m kernel)
 
 oldest:
 	$(MAKE) test VENV=build/oldest/venv CONSTRAINTS=tools/oldest.txt BUILD_DIR=build/oldest/build

@@ -11,12 +11,13 @@ if [ ! -e "$work/ready" ]; then
     --include=python3,libpython3-dev,libgomp1,libstdc++6 "" "$root" \
     $(ls /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources 2>/dev/null)
   ln -sfn ../lib/aarch64-linux-gnu/ld-linux-aarch64.so.1 "$root/lib/ld-linux-aarch64.so.1"
-  printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" "%s" "$@"\n' "$root" "$root/usr/bin/python3" >"$work/python"
+  printf '#!/bin/sh\nexec qemu-aarch64 -cpu cortex-a72 -L "%s" "%s" "$@"\n' "$root" "$root/usr/bin/python3" >"$work/python"
   chmod +x "$work/python"
   version=$("$work/python" -c 'import sysconfig; print(sysconfig.get_python_version())')
   pip install --quiet --target "$work/site" --python-version "$version" --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    scikit-learn narwhals safetensors tqdm pytest hypothesis pandas polars 'dask[array]'
+    scikit-learn narwhals safetensors tqdm pytest hypothesis pandas polars pyarrow matplotlib \
+    statsmodels gensim 'dask[array,dataframe,distributed]'
   cat >"$work/cross.ini" <<END
 [binaries]
 c = 'aarch64-linux-gnu-gcc'
@@ -38,4 +39,5 @@ END
 fi
 
 meson install -C "$work/build" --quiet
-PYTHONPATH=$work/site OMP_WAIT_POLICY=passive "$work/python" -P -m pytest -p no:cacheprovider "$@"
+export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 MLCORE_EXAMPLES=${MLCORE_EXAMPLES:-10}
+PYTHONPATH=$work/site "$work/python" -P -m pytest -p no:cacheprovider "$@"

@@ -7,6 +7,7 @@ already in the results file are kept, so a second run times only mlcore.
 
 import argparse
 import json
+import math
 import multiprocessing
 import re
 import time
@@ -33,7 +34,7 @@ SIZES = {"200": 200, "20k": 20_000, "1M": 1_000_000}
 VARIED = ("float32", "fortran", "sparse", "frame", "1-thread")
 CALLS = ("fit", "batch", "row")
 OUTPUTS = ("predict", "transform", "score_samples", "kneighbors")
-MIN_SECONDS, TIMEOUT = 0.03, 10  # a rival that is stopped gives a lower bound on the ratio
+MIN_SECONDS, TIMEOUT = 0.03, 10  # a rival that is stopped, after whole seconds, gives a lower bound
 
 
 class Entry(NamedTuple):
@@ -152,7 +153,6 @@ def measure(entry: Entry, case: str, library: str, out: Any) -> None:
         y[np.arange(len(y)) % 10 > 0] = -1
     with threadpool_limits(1 if case == "1-thread" else joblib.cpu_count()):
         time.sleep(0.12)  # a fork starts BLAS's threads afresh, and they spin for a while
-        out.send({"fit": TIMEOUT})
         before = peak_bytes()
         out.send({"fit": best_time(lambda: model.fit(X, y)), "bytes": peak_bytes() - before})
         if method := next((getattr(model, m) for m in OUTPUTS if hasattr(model, m)), None):
@@ -162,7 +162,7 @@ def measure(entry: Entry, case: str, library: str, out: Any) -> None:
             )
 
 
-def measure_apart(entry: Entry, case: str, library: str) -> dict[str, float]:
+def measure_apart(entry: Entry, case: str, library: str, seconds: float) -> dict[str, float]:
     """Measure in a fork. This process has started no threads, nor imported mlcore."""
     table(case)
     if library != "mlcore":
@@ -172,8 +172,9 @@ def measure_apart(entry: Entry, case: str, library: str) -> dict[str, float]:
         target=measure, args=(entry, case, library, sender)
     )
     child.start()
-    child.join(TIMEOUT * (10 if library == "mlcore" else 1))
-    stopped, found = child.is_alive(), {}
+    child.join(seconds)
+    stopped = child.is_alive()
+    found = {"fit": round(seconds)} if stopped else {}
     child.kill()
     while receiver.poll():
         found |= receiver.recv()
@@ -198,7 +199,7 @@ class Outcome(NamedTuple):
     times: dict[str, float]
 
     def __str__(self) -> str:
-        ours, bound = self.times["mlcore"], "+" * (self.times[self.rival] == TIMEOUT)
+        ours, bound = self.times["mlcore"], "+" * isinstance(self.times[self.rival], int)
         plain = self.times.get("sklearn", np.nan) / ours
         ratios = f"{self.ratio:7.2f}x{bound} {self.rival:<9} ({plain:.2f}x sklearn)"
         return f"{ratios} {self.estimator}/{self.case} {self.call} {duration(ours)}"
@@ -240,9 +241,10 @@ def main() -> None:
             if SIZES.get(case, 20_000) > entry.most_rows or not re.search(options.filter, key):
                 continue
             found = results.setdefault(key, {})
-            found["mlcore"] = measure_apart(entry, case, "mlcore")
+            found["mlcore"] = measure_apart(entry, case, "mlcore", 20 * TIMEOUT)
             for library in rivals(entry, case) if found["mlcore"] else ():
-                found[library] = found.get(library) or measure_apart(entry, case, library)
+                seconds = max(TIMEOUT, math.ceil(2 * found["mlcore"]["fit"]) + 1)
+                found[library] = found.get(library) or measure_apart(entry, case, library, seconds)
             options.results.write_text(json.dumps(results))
     print(*sorted(outcomes(results, options.filter)), *growth(results, options.filter), sep="\n")
 

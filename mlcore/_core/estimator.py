@@ -45,7 +45,9 @@ class Estimator(BaseEstimator):
 def _aligned(value: Any) -> Any:
     """Arrays that were unpickled from a network buffer may lie at any address; kernels mind."""
     if isinstance(value, np.ndarray):
-        return value if value.flags.aligned else value.copy(order="K")
+        # NumPy calls an array of records aligned at any address.
+        aligned = value.ctypes.data % 8 == 0 if value.dtype.names else value.flags.aligned
+        return value if aligned else value.copy(order="K")
     if type(value) is dict:
         return {name: _aligned(item) for name, item in value.items()}
     if isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray | tuple):
