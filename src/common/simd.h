@@ -186,7 +186,7 @@ template <class T> inline vec<T> where_equal(vec<T> a, vec<T> b, vec<T> yes, vec
 }
 
 // Before AVX-512 no instruction converts these, but 2^52 + n has n as its low bits.
-inline vec<double> load_bit_field(const long long* p, int shift, long long mask) {
+inline vec<double> load_bit_field(const long long* p, int shift, uint64_t mask) {
     return merge_bits<double>((vec<double>)((bits<double>)load(p) >> shift & mask), splat(0x1p52))
         - 0x1p52;
 }

@@ -24,7 +24,7 @@ cdef class Cells:
     cdef vector[Cell] cells
     cdef vector[Box] boxes
     cdef vector[int32_t] order, groups
-    cdef vector[float] lines[3]  # each coordinate of the points, in their order
+    cdef vector[vector[float]] lines  # each coordinate of the points, in their order
 
     cdef void refit(self) noexcept nogil
     cdef int regrow(self) except -1 nogil

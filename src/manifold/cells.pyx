@@ -18,6 +18,7 @@ cdef class Cells:
         self.points, self.n, self.d = points, points.shape[0], points.shape[1]
         for i in range(self.n):
             self.order.push_back(i)
+        self.lines.resize(3)  # Cython would not destroy an array of vectors
         for i in range(3):
             self.lines[i].resize(self.n + LEAF_POINTS)
         self.regrow()

@@ -135,6 +135,8 @@ cdef inline void add_rows(
             prefetch(derivatives + 2 * <Py_ssize_t>rows[i + AHEAD])
             prefetch(codes + rows[i] * stride)
             memcpy(&pairs[2 * i], derivatives + 2 * <Py_ssize_t>rows[i], 8)
+        for i in range(2 * n, 2 * PAIRS * ((n + PAIRS - 1) // PAIRS)):
+            pairs[i] = 0
         set_terms(pairs, n, scale, terms)
         if total:
             for i in range(n):
