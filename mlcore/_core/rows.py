@@ -1,5 +1,6 @@
 """Count, pick and join the rows of whatever holds them: arrays, frames, sparse matrices, lists."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ def joined_rows(first: Any, second: Any) -> Any:
     """Return a new container with the rows of both."""
     if sp.issparse(first):
         return sp.vstack([first, sp.csr_array(second)], "csr")
+    if hasattr(first, "vstack"):  # polars, which widens types only if asked
+        frames = [first, second.select(first.columns)]
+        return import_module("polars").concat(frames, how="vertical_relaxed")
     if hasattr(first, "columns"):
         import narwhals
 

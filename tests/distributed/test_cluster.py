@@ -26,6 +26,7 @@ X = np.round(4 * (X - X.min()))
 BLOCKS = da.from_array(X, (400, 6))
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 @pytest.mark.parametrize(
     "kind",
     [

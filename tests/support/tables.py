@@ -11,7 +11,7 @@ def credit(n_rows, seed=0):
             "debt": debt,
             "income": np.where(rng.random(n_rows) < 0.1, np.nan, rng.lognormal(10, 0.5, n_rows)),
             "children": rng.integers(0, 4, n_rows),
-            "job": np.array(["cook", "vet", "clerk", None])[job],
+            "job": np.array(["cook", "vet", "clerk", np.nan], object)[job],
             "owner": rng.random(n_rows) < 0.5,
             "opened": pd.Timestamp("2020-01-01")
             + pd.to_timedelta(rng.integers(0, 900, n_rows), "D"),
