@@ -45,17 +45,19 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Run from build/, since the unbuilt mlcore/ here would hide the installed one.
+# Run from build/, since the unbuilt mlcore/ here would hide the installed one. The first
+# import loads the lazy names, which pdoc would not find.
 docs: install
 	$(PIP) install --group docs
-	cd build && $(BIN)/pdoc --docformat numpy --no-show-source --output-directory docs mlcore
+	cd build && $(BIN)/python -c "from mlcore import *; from pdoc.__main__ import cli; cli()" \
+		--docformat numpy --no-show-source --output-directory docs mlcore
 	@echo "The reference is build/docs/index.html."
 
 bench: install
 	cd benchmarks && $(BIN)/python -m suite.race "$(FILTER)"
 
 wide: install
-	cd benchmarks && $(BIN)/python -m suite.wide "$(FILTER)"
+	cd benchmarks && $(BIN)/python -m studies.wide "$(FILTER)"
 
 dashboard: install
 	cd benchmarks && $(BIN)/asv machine --yes && $(BIN)/asv run $(ARGS) && $(BIN)/asv publish

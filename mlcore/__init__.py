@@ -37,7 +37,9 @@ def show_config() -> None:
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals().setdefault(
+            name, getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        )
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
     if name == "__version__":

@@ -156,7 +156,7 @@ class WideSolver(Solver):
         self.roots = np.ones(n) if design.weights is None else np.sqrt(design.weights)
         self.kernel = design.row_products(self.means) * self.roots * self.roots[:, None]
         if design.intercept:  # centring leaves one direction empty; it is made the largest
-            size = 2 * linalg.norm(self.kernel, 1) or 1
+            size = 2 * np.linalg.norm(self.kernel, 1) or 1
             self.kernel += np.outer(self.roots, self.roots * (size / design.total))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Fit from Parquet that outgrows the workers: ``python -m suite.cluster FOLDER``.
+"""Fit from Parquet that outgrows the workers: ``python -m studies.cluster FOLDER``.
 
 It reports time, passes and the workers' peak memory against size, then races dask-ml. The files are
 written once, and take 6 GB.
@@ -16,12 +16,11 @@ import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
+from suite.race import peak_bytes
 
 from mlcore import distributed
 from mlcore.cluster import KMeans
 from mlcore.linear_model import LogisticRegression, Ridge
-
-from .race import peak_bytes
 
 N_WORKERS, WORKER_BYTES = 2, 700e6
 FILE_ROWS, N_COLUMNS, N_FILES = 50_000, 50, 280

@@ -1,4 +1,4 @@
-"""Draw the wide race's results: ``python -m suite.chart RESULTS PICTURE``."""
+"""Draw the wide race's results: ``python -m studies.chart RESULTS PICTURE``."""
 
 import json
 import sys

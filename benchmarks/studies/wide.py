@@ -1,4 +1,4 @@
-"""Race every estimator on one kind of table: ``python -m suite.wide [FILTER] [--results FILE]``.
+"""Race every estimator on one kind of table: ``python -m studies.wide [FILTER] [--results FILE]``.
 
 Each fit, batch output and one-row output is timed at 200, 20,000 and a million rows, and at 20,000
 with one thing varied. FILTER is a regular expression on "Estimator/case". Rivals' times that are
@@ -25,10 +25,9 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import is_regressor
 from sklearn.utils import get_tags
+from suite.race import duration, peak_bytes
+from suite.workload import member
 from threadpoolctl import threadpool_limits
-
-from .race import duration, peak_bytes
-from .workload import member
 
 SIZES = {"200": 200, "20k": 20_000, "1M": 1_000_000}
 VARIED = ("float32", "fortran", "sparse", "frame", "1-thread")
