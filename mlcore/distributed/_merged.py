@@ -22,11 +22,9 @@ from mlcore.distributed._survey import (
     sizes_and_categories,
     with_every_value,
 )
-from mlcore.linear_model._algebra import Cholesky
+from mlcore.linear_model._algebra import ACCURATE, Cholesky
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._spectrum import triangular_factor
-
-_ACCURATE = 1e-5  # a reciprocal condition number at which a Cholesky factor keeps 11 digits
 
 
 class Factor(NamedTuple):
@@ -59,7 +57,7 @@ def _block_factor(block: Block, estimator: Any) -> Factor:
     design = block_design(block._replace(X=joined))
     gram = design.gram(np.zeros((0, design.n_rows)))
     factor = Cholesky(gram.matrix)
-    if factor.reciprocal_condition() > _ACCURATE:
+    if factor.reciprocal_condition() > ACCURATE:
         upper = factor.upper * factor.scale
     else:
         upper = triangular_factor(design, gram.means) * (factor.scale > 0)

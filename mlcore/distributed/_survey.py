@@ -51,7 +51,8 @@ class Survey(NamedTuple):
 
 
 def _survey_block(block: Block, n_blocks: int, least: int) -> Survey:
-    design, X = block_design(block), check_matrix(block.X, finite=False)
+    X = check_matrix(block.X, finite=False)
+    design = block_design(block._replace(X=X))
     means, squares, _ = design.moments()
     n, n_values, weights = design.n_rows, design.rows.n_values, design.weights
     quota = max(least, min(_SAMPLE_ROWS, _SAMPLE_VALUES * n // max(1, n_values)) // n_blocks)

@@ -9,6 +9,8 @@ Operator = Callable[[np.ndarray], np.ndarray]
 
 #: Below this reciprocal condition number a Cholesky factor is no basis even for refinement.
 TRUSTED = 1e-10
+#: Above this one, it keeps 11 digits without any.
+ACCURATE = 1e-5
 
 
 class Cholesky:

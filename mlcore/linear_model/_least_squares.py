@@ -17,13 +17,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlcore._core.memory import require_memory
 from mlcore._kernels.linear import passes
-from mlcore.linear_model._algebra import TRUSTED, Cholesky, Operator, conjugate_gradients
+from mlcore.linear_model._algebra import ACCURATE, TRUSTED, Cholesky, Operator, conjugate_gradients
 from mlcore.linear_model._design import Design, about
 from mlcore.linear_model._lasso_solver import lasso_solver
 from mlcore.linear_model._spectrum import ARITHMETIC_NOISE, Spectrum, graded_qr, triangular_factor
 
-_ACCURATE = 1e-5  # a reciprocal condition number at which a plain solve keeps 11 digits
-_PATH_ACCURATE = 1e-8  # and one that keeps the 8 that a choice among penalties needs
+_PATH_ACCURATE = 1e-8  # a reciprocal condition number that keeps the 8 digits a choice needs
 _MAX_REFINEMENTS = 8
 _ALWAYS_TALL = 64  # columns whose Gram matrix is cheap however few the rows
 _DIRECT_SIZE = 1000  # the largest matrix that is factored for a sparse design
@@ -92,7 +91,7 @@ class TallSolver(Solver):
             invert = partial(self.spectrum.solve, alpha=alpha)
             self.root, self.rank = 1 / self.spectrum.lengths, len(self.spectrum.lengths)
         coef = invert(right)
-        if condition > _ACCURATE:
+        if condition > ACCURATE:
             return coef
         targets, explained = self.targets[outputs], np.abs((coef * right).sum(axis=0)) + 1e-300
 
@@ -176,7 +175,7 @@ class WideSolver(Solver):
         if condition > TRUSTED and factor.scale.all():
             self.root = factor.upper * factor.scale
             self.rank = self.design.n_rows - self.design.intercept
-            return self._through_rows(factor, alpha, outputs, condition < _ACCURATE)
+            return self._through_rows(factor, alpha, outputs, condition < ACCURATE)
         if self.design.sparse:
             return IterativeSolver(self.design, self.targets, 1e-12, None).solve(alpha, outputs)
         basis, tall = self.reduced
