@@ -21,6 +21,7 @@ from mlcore._core.weights import check_sample_weight
 from mlcore._core.workers import one_thread
 
 _FAN_IN = 8
+NO_ROWS = "X has no rows, or none with any weight."
 
 
 class Block(NamedTuple):
@@ -158,6 +159,7 @@ class Blocks:
     def __init__(self, X: Any, y: Any = None, sample_weight: Any = None) -> None:
         self.X = X = whole_rows(X)
         self.width = len(X.columns) if is_frame(X) else int(X.shape[1])
+        self.weighted = sample_weight is not None
         besides = _beside(y, X, "y"), _beside(sample_weight, X, "sample_weight")
         self.parts = list(zip(parts_of(X), *besides, strict=True))
 
@@ -195,5 +197,5 @@ def reduced(results: list[Delayed], merge: Callable[[Any, Any], Any]) -> Any:
         starts = range(0, len(results), _FAN_IN)
         results = [dask.delayed(_merged)(merge, *results[at : at + _FAN_IN]) for at in starts]
     if (found := results[0].compute(optimize_graph=False)) is None:
-        raise ValueError("X has no rows, or none with any weight.")
+        raise ValueError(NO_ROWS)
     return found

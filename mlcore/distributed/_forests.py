@@ -13,8 +13,13 @@ from mlcore._core.randomness import generator_of
 from mlcore._core.rows import take_rows
 from mlcore._core.workers import one_thread
 from mlcore.distributed._blocks import Block, Blocks, reduced, shared, stacked
-from mlcore.distributed._merged import category_reader
-from mlcore.distributed._survey import class_totals, sizes_and_categories, with_every_value
+from mlcore.distributed._levels import (
+    category_reader,
+    class_totals,
+    sizes_and_categories,
+    with_every_value,
+)
+from mlcore.tree._constraints import by_position
 
 _LEAST_ROWS = 100_000  # in a partition, however small the blocks
 
@@ -50,25 +55,14 @@ def fit_forest(estimator: Any, blocks: Blocks, partition_rows: int | None) -> No
     classes = class_totals(blocks, estimator)[0] if is_classifier(estimator) else None
     sizes, categories = sizes_and_categories(blocks, estimator)
     reader, inner = category_reader(estimator, categories)
-    if isinstance(directions := estimator.monotonic_cst, dict):
-        names = list(getattr(estimator, "feature_names_in_", ()))
-        if unknown := [name for name in directions if name not in names]:
-            raise ValueError(f"monotonic_cst names {unknown}, but X has the columns {names}.")
-        inner.monotonic_cst = [directions.get(name, 0) for name in names]
+    names = getattr(estimator, "feature_names_in_", ())
+    inner.monotonic_cst = by_position(estimator.monotonic_cst, names)
     n_parts = max(1, round(sum(sizes) / (partition_rows or max(_LEAST_ROWS, *sizes))))
-    counts = [
-        len(trees)
-        for trees in np.array_split(range(estimator.n_estimators), n_parts)[
-            : estimator.n_estimators
-        ]
-    ]
-    seed, *seeds = (
-        generator_of(estimator.random_state).integers(2**32, size=len(counts) + 1).tolist()
-    )
-    dealt, setting = (
-        blocks.map(_deal, reader, n_parts, len(counts), seed),
-        shared((inner, classes, categories)),
-    )
+    n_used = min(n_parts, estimator.n_estimators)
+    counts = map(len, np.array_split(range(estimator.n_estimators), n_used))
+    seed, *seeds = generator_of(estimator.random_state).integers(2**32, size=n_used + 1).tolist()
+    dealt = blocks.map(_deal, reader, n_parts, n_used, seed)
+    setting = shared((inner, classes, categories))
     grown = [
         dask.delayed(_grow)(setting, count, seeds[at], *(dask.delayed(_hand)(d, at) for d in dealt))
         for at, count in enumerate(counts)

@@ -12,7 +12,7 @@ import numpy as np
 from mlcore._core.blas import serial_blas
 from mlcore._core.weights import class_weights
 from mlcore.distributed._blocks import Block, Blocks, added
-from mlcore.distributed._survey import Survey, block_design, class_totals, survey
+from mlcore.distributed._survey import Survey, block_design, survey_with_classes
 from mlcore.linear_model._curvature import Curvature
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._log_loss import LogLoss, Point
@@ -134,23 +134,27 @@ class _RemoteCurvature(Curvature):
         return self._remote.blocks.reduce(_grams, added, *arguments).copy()
 
 
+def _check_size(l1: float, width: int, n_classes: int) -> None:
+    n_parameters = (width + 1) * (n_classes if n_classes > 2 else 1)
+    if l1 and n_parameters > _MOST_L1_PARAMETERS:
+        raise ValueError(
+            f"With l1_ratio above 0, a distributed fit takes {_MOST_L1_PARAMETERS:,} coefficients, "
+            f"and this model has {n_parameters:,} or more. Set l1_ratio=0, or use fewer columns."
+        )
+
+
 def fit_logistic(estimator: Any, blocks: Blocks) -> None:
     """Fit ``LogisticRegression``."""
-    classes, totals = class_totals(blocks, estimator)
+    l1, l2 = estimator._penalties()
+    _check_size(l1, blocks.width, 2)  # before any pass, where the columns alone are too many
+    (classes, totals), found = survey_with_classes(blocks, estimator)
     factors = None
     if estimator.class_weight is not None:
         factors = class_weights(estimator.class_weight, classes, np.arange(len(classes)), totals)
         totals = totals * factors
     seen, estimator.classes_ = totals > 0, classes
     estimator._require_two_classes(classes[seen])
-    l1, l2 = estimator._penalties()
-    n_parameters = (blocks.width + 1) * (seen.sum() if seen.sum() > 2 else 1)
-    if l1 and n_parameters > _MOST_L1_PARAMETERS:
-        raise ValueError(
-            f"With l1_ratio above 0, a distributed fit takes {_MOST_L1_PARAMETERS:,} coefficients, "
-            f"and this model has {n_parameters:,}. Set l1_ratio=0, or use fewer columns."
-        )
-    found = survey(blocks)
+    _check_size(l1, blocks.width, seen.sum())
     centre = found.moments.mean * found.full * estimator.fit_intercept
     factors = None if factors is None else factors[seen]
     setting = _Setting(classes[seen], factors, estimator.fit_intercept, centre)

@@ -16,12 +16,13 @@ from mlcore._core.inputs import check_matrix
 from mlcore._core.targets import check_targets
 from mlcore.decomposition._axes import axes_by_svd
 from mlcore.distributed._blocks import Block, Blocks
-from mlcore.distributed._survey import (
-    block_design,
+from mlcore.distributed._levels import (
+    category_reader,
     class_totals,
     sizes_and_categories,
     with_every_value,
 )
+from mlcore.distributed._survey import block_design
 from mlcore.linear_model._algebra import ACCURATE, Cholesky
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._spectrum import triangular_factor
@@ -116,15 +117,6 @@ def _merged_counts(first: Any, second: Any) -> Any:
     model = copy(first)
     model._merge(second)
     return model
-
-
-def category_reader(estimator: Any, categories: list[Any]) -> tuple[Any, Any]:
-    """Return a model that encodes blocks, and an unfitted one that takes what that gives."""
-    mask = np.array([known is not None for known in categories])
-    reader, inner = copy(estimator), copy(estimator)
-    reader.is_categorical_, reader.categories_ = (mask, categories) if mask.any() else (None, None)
-    inner.categorical_features = mask if mask.any() else None
-    return reader, inner
 
 
 def fit_naive_bayes(estimator: Any, blocks: Blocks) -> None:

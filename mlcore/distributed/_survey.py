@@ -1,15 +1,14 @@
-"""A first pass, which learns what all the blocks must agree on."""
+"""The first pass of an iterative fit: the columns' moments, and a sample to start from."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from mlcore._core.categories import check_mixed_training
 from mlcore._core.inputs import check_matrix
-from mlcore._core.rows import count_rows, take_rows
-from mlcore._core.targets import check_labels, encode_labels
-from mlcore.distributed._blocks import Block, Blocks, stacked
+from mlcore._core.rows import take_rows
+from mlcore.distributed._blocks import NO_ROWS, Block, Blocks, stacked
+from mlcore.distributed._levels import Totals, block_totals, merged_totals
 from mlcore.linear_model._design import Design, spread_sample
 from mlcore.stats._sufficient import Moments
 
@@ -74,52 +73,21 @@ def survey(blocks: Blocks, least: int = 1) -> Survey:
     return blocks.reduce(_survey_block, Survey.merged, len(blocks.parts), least)
 
 
-def _class_totals(block: Block, estimator: Any) -> tuple[np.ndarray, np.ndarray]:
-    classes, codes = encode_labels(check_labels(estimator, block.y, len(block.y)))
-    return classes, np.bincount(codes, block.weights, len(classes)).astype(np.float64)
+def _survey_labelled(block: Block, n_blocks: int, estimator: Any) -> tuple[Totals, Survey | None]:
+    totals = block_totals(block, estimator)
+    return totals, _survey_block(block, n_blocks, 1) if totals[1].any() else None
 
 
-def _merged_totals(*parts: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    classes, codes = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-    return classes, np.bincount(codes, np.concatenate([part[1] for part in parts]))
+def _merged_labelled(*parts: tuple[Totals, Survey | None]) -> tuple[Totals, Survey | None]:
+    totals, (first, second) = zip(*parts, strict=True)
+    return merged_totals(*totals), first.merged(second) if first and second else first or second
 
 
-def class_totals(blocks: Blocks, estimator: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes and the weight of each, from y alone."""
-    return blocks.reduce(_class_totals, _merged_totals, estimator, read=False, weightless=True)
-
-
-def _block_categories(block: Block, reader: Any) -> tuple[list[int], list[Any]]:
-    X = check_mixed_training(reader, block.X, booleans=hasattr(reader, "count_features"))
-    return [X.shape[0]], reader.categories_ or [None] * X.shape[1]
-
-
-def _merged_categories(*parts: tuple[list[int], list[Any]]) -> tuple[list[int], list[Any]]:
-    (sizes, first), (more, second) = parts
-    return sizes + more, [
-        b if a is None else a if b is None else np.union1d(a, b)
-        for a, b in zip(first, second, strict=True)
-    ]
-
-
-def sizes_and_categories(blocks: Blocks, estimator: Any) -> tuple[list[int], list[Any]]:
-    """Return the sizes of the blocks that have rows, and each column's categories or None."""
-    return blocks.reduce(_block_categories, _merged_categories, estimator)
-
-
-def with_every_value(block: Block, classes: Any, categories: list[Any]) -> Block:
-    """Append weightless rows, so that a fit to encoded rows sees every class and category."""
-    X, y, n = block.X, block.y, count_rows(block.X)
-    coded = {
-        j: len(known) for j, known in enumerate(categories) if known is not None and len(known)
-    }
-    whole = all(np.isin(np.arange(size), X[:, j]).all() for j, size in coded.items())
-    if whole and (classes is None or np.isin(classes, y).all()):
-        return block
-    n_added = max([0 if classes is None else len(classes), *coded.values()])
-    added = take_rows(X, np.zeros(n_added, np.intp))
-    for j, size in coded.items():
-        added[:, j] = np.arange(n_added) % size
-    labels = y[[0] * n_added] if classes is None else np.resize(classes, n_added)
-    weights = np.append(np.ones(n) if block.weights is None else block.weights, np.zeros(n_added))
-    return Block(block.number, stacked([X, added]), stacked([y, labels]), weights)
+def survey_with_classes(blocks: Blocks, estimator: Any) -> tuple[Totals, Survey]:
+    """Return the classes, with their weights, and the survey, from one pass."""
+    totals, found = blocks.reduce(
+        _survey_labelled, _merged_labelled, len(blocks.parts), estimator, weightless=True
+    )
+    if found is None:
+        raise ValueError(NO_ROWS)
+    return totals, found

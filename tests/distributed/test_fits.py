@@ -144,7 +144,7 @@ def test_a_start_from_a_sample_reaches_the_optimum_in_a_few_passes(monkeypatch):
     monkeypatch.setattr(_survey, "_SAMPLE_ROWS", 3000)
     monkeypatch.setattr(_blocks, "reduced", lambda *given: passes.append(1) or reduced(*given))
     found = distributed.fit(LogisticRegression(), da.from_array(rows, (7000, 4)), y)
-    assert len(passes) <= 6
+    assert len(passes) <= 5
     assert_alike(found, LogisticRegression(**TIGHT).fit(rows, y), rows, 1e-4)
     rows[y] += 6
     for model in (KMeans(2, random_state=0), GaussianMixture(2, random_state=0)):
@@ -243,3 +243,28 @@ def test_a_fault_is_named_and_leaves_no_half_fit(model, data, message):
     with pytest.raises((ValueError, TypeError), match=message):
         distributed.fit(model, *data)
     assert vars(model) == before
+
+
+@pytest.mark.parametrize("model", [ExtraTreesRegressor(3), naive_bayes.MixedNB()], ids=repr)
+def test_an_array_of_known_sizes_is_read_once(model):
+    reads = []
+    blocks = da.from_array(X, (400, 5)).map_blocks(lambda x: reads.append(1) or x, meta=X[:0])
+    distributed.fit(clone(model), blocks, Y)
+    assert len(reads) == 3
+
+
+def test_a_class_that_only_a_weightless_block_has_is_kept():
+    weights, model = 1.0 * (Y > 0), LogisticRegression(**TIGHT)
+    found = distributed.fit(clone(model), chunked(X), Y, sample_weight=weights)
+    assert_alike(found, model.fit(X, Y, sample_weight=weights), X)
+    with pytest.raises(ValueError, match="none with any weight"):
+        distributed.fit(model, chunked(X), Y, sample_weight=0 * weights)
+
+
+def test_a_forest_takes_constraints_by_name():
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    forest = ExtraTreesRegressor(5, monotonic_cst={"e": -1}, random_state=0)
+    distributed.fit(forest, dd.from_pandas(frame, 3), TARGET)
+    assert (forest.predict(frame.assign(e=9)) <= forest.predict(frame.assign(e=0))).all()
+    with pytest.raises(ValueError, match="no column names"):
+        distributed.fit(forest, chunked(X), TARGET)
