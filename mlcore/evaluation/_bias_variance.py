@@ -104,17 +104,18 @@ def bias_variance(
     one_of("auto", "squared", "zero_one").check("bias_variance", "loss", loss)
     integer(2).check("bias_variance", "n_rounds", n_rounds)
     squared = loss == "squared" or (loss == "auto" and not classifies(model))
-    generator, train = generator_of(random_state), Data.of(X, y)
-    if train.y is None or train.y.ndim != 1:
-        raise ValueError("bias_variance needs one column of targets as y.")
+    generator, train = generator_of(random_state), Data.of(X, y).read_by(model)
+    train.require_one_target("bias_variance")
     rows = np.arange(count_rows(X))
     if test is None:
-        parts = split(rows, y, dev=0, test=0.3, stratify=not squared, random_state=generator).rows
+        parts = split(
+            rows, train.y, dev=0, test=0.3, stratify=not squared, random_state=generator
+        ).rows
         rows, held = parts["train"], train.tested(None, rows, parts["test"])
         if truth is not None and not callable(truth):
             truth = Data.of(X, truth).y[parts["test"]]
     else:
-        held = Data.of(*test)
+        held = Data.of(*test).read_by(model)
     require_memory(40.0 * n_rounds * len(held.y), "The predictions", "Use fewer test rows.")
     best = (
         held.y if truth is None else Data.of(held.X, truth(held.X) if callable(truth) else truth).y

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from mlcore._core.randomness import RandomState, generator_of
-from mlcore.evaluation._grid import score_grid
+from mlcore.evaluation._grid import as_objects, listed, score_grid
 from mlcore.evaluation._report import Report, draw_band, plain
 from mlcore.evaluation._scores import Scoring, model_name
 from mlcore.evaluation._split import spread_order
 from mlcore.evaluation._tasks import Data, Folds, classifies, fitted, make_folds, run
-from mlcore.evaluation._tune import as_objects, listed
 
 
 class Curve(Report):
@@ -30,7 +29,9 @@ class Curve(Report):
     def _draw(self, ax: Any) -> None:
         for part in ("train", "dev"):
             draw_band(ax, self[self._name].tolist(), self[part], self[f"{part}_error"], part)
-        ax.set(xlabel=plain(self._name), ylabel=f"{plain(self._scoring)} within one standard error")
+        ax.set(
+            xlabel=plain(self._name), ylabel=f"{plain(self._scoring)}\nwithin one standard error"
+        )
         ax.legend()
 
 
@@ -67,7 +68,7 @@ def score_by_size(
     >>> score_by_size(GaussianNB(), *load_iris(return_X_y=True), [30, 1.0])["size"].tolist()
     [30, 120]
     """
-    data = Data.of(X, y, sample_weight, groups)
+    data = Data.of(X, y, sample_weight, groups).read_by(model)
     folds, scorer = make_folds(model, data, cv, groups, random_state), Scoring(model, scoring)
     most = min(len(train) for train, _ in folds.pairs)
     counts = sorted(
@@ -117,7 +118,7 @@ def score_by_parameter(
     >>> score_by_parameter(DecisionTreeClassifier(), X, y, "max_depth", [1, None])["train"].round(2)
     array([0.67, 1.  ])
     """
-    data, values = Data.of(X, y, sample_weight, groups), listed(name, values)
+    data, values = Data.of(X, y, sample_weight, groups).read_by(model), listed(name, values)
     folds, scorer = make_folds(model, data, cv, groups, random_state), Scoring(model, scoring)
     candidates = [{name: value} for value in values]
     scores, notes = score_grid(model, candidates, data, folds, scorer, n_jobs, verbose, True)

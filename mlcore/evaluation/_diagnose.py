@@ -61,12 +61,11 @@ def _between(higher: Gap, lower: Gap) -> Gap:
     return Gap(higher.size - lower.size, float(np.hypot(higher.radius, lower.radius)))
 
 
-def _checked(name: str, pair: Any) -> Data:
+def _checked(name: str, pair: Any, model: Any) -> Data:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise TypeError(f"{name} must be a pair (X, y), and is {pair!r:.60}.")
-    data = Data.of(*pair)
-    if data.y is None or data.y.ndim != 1 or not len(data.y):
-        raise ValueError(f"{name} needs rows, and one column of targets.")
+    data = Data.of(*pair).read_by(model)
+    data.require_one_target(name)
     return data
 
 
@@ -136,7 +135,8 @@ def diagnose(
     >>> "bias" in diagnose(LogisticRegression(), train, dev).problems
     True
     """
-    classes, data, held = classifies(model), _checked("train", train), _checked("dev", dev)
+    classes = classifies(model)
+    data, held = _checked("train", train, model), _checked("dev", dev, model)
     number(0, 1, "[]").check("diagnose", "tolerance", tolerance)
     (NONE | number(0, 1 if classes else np.inf, "[)")).check("diagnose", "human_error", human_error)
     if classes and not set(held.y.tolist()) & set(data.y.tolist()):
@@ -176,7 +176,7 @@ def diagnose(
     shifted = shifted_columns(data.X, held.X)
     whole: Any = _whole_model(model, data) if shifted or test is not None else None
     if test is not None:
-        parts = _checked("test", test), held
+        parts = _checked("test", test, model), held
         on_test, chosen_by = (_mean_gap(loss(part.y, whole.predict(part.X))) for part in parts)
         errors["test"], gaps["dev overfit"] = on_test.size, _between(on_test, chosen_by)
     statuses = {name: gap.status(tolerance) for name, gap in gaps.items()}

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc, softmax
+from scipy.special import softmax
 
 from mlcore._core.randomness import RandomState
 from mlcore._core.tables import Table
@@ -12,12 +12,10 @@ from mlcore.evaluation._judges import judges
 from mlcore.evaluation._report import FAINT, STRONG, Report, label_rows
 from mlcore.evaluation._scores import model_name
 from mlcore.evaluation._slices import find_slices
+from mlcore.evaluation._suspects import doubtful_labels, outliers
 from mlcore.evaluation._tasks import Data, Folds, classifies, fitted, label_codes, make_folds, run
 
 _LARGE_SHARE = 0.1  # of a regression's residuals count as errors
-_USUAL_NOISE = 0.02  # a rate of confident errors that overlapping classes may cause
-_LEVEL = 0.01
-_OUTLYING = 6  # robust standard deviations
 _SHOWN = 10
 
 
@@ -54,7 +52,7 @@ class ErrorAnalysis(Report):
         bars = ax.barh(heights, [*self["error"], self.error], color=[STRONG] * len(self) + [FAINT])
         shares = [f"{share:.0%} of errors" for share in self["share_of_errors"]]
         ax.bar_label(bars, [*shares, ""], padding=3)
-        ax.margins(x=0.25)
+        ax.margins(x=0.35)
         ax.set_xlabel("error rate")
 
 
@@ -113,30 +111,6 @@ def _expected_errors(shares: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     return (np.bincount(bins, wrong) / np.maximum(np.bincount(bins), 1))[bins]
 
 
-def _doubtful_labels(shares: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the suspects and the rate of wrong labels.
-
-    Overlapping classes cause errors where models are unsure; wrong labels cause them everywhere.
-    """
-    order = np.argsort(-shares.max(axis=1), kind="stable")
-    disputed = (shares.argmax(axis=1) != codes)[order]
-    half = max(1, len(order) // 2)
-    n_disputed = int(disputed[:half].sum())
-    if n_disputed and bdtrc(n_disputed - 1, half, _USUAL_NOISE) < _LEVEL:
-        noise = n_disputed / half
-        # Go on down the list while wrong labels would explain at least half of the disputes.
-        end = np.argmax(2 * noise * np.arange(1, len(order) + 1) - disputed.cumsum()) + 1
-        return order[:end][disputed[:end]], noise
-    suspects = order[:half][disputed[:half]]
-    return suspects[shares[suspects, codes[suspects]] < 5 * _LEVEL / len(order)], 0.0
-
-
-def _outliers(residuals: np.ndarray) -> np.ndarray:
-    sizes = np.abs(residuals - np.median(residuals))
-    order = np.argsort(-sizes, kind="stable")
-    return order[sizes[order] > _OUTLYING * max(1.4826 * np.median(sizes), 1e-9 * sizes.max())]
-
-
 def error_analysis(
     model: Any,
     X: Any,
@@ -164,9 +138,8 @@ def error_analysis(
     >>> str(error_analysis(LogisticRegression(), X, y).slices["slice"][0])[:10]
     'column 1 >'
     """
-    data = Data.of(X, y, groups=groups)
-    if data.y is None or data.y.ndim != 1:
-        raise ValueError("error_analysis needs one column of targets as y.")
+    data = Data.of(X, y, groups=groups).read_by(model)
+    data.require_one_target("error_analysis")
     folds = make_folds(model, data, cv, groups, random_state)
     classes = np.unique(data.y) if classifies(model) else None
     rows, predicted, shares = _out_of_fold(model, data, folds, classes, n_jobs, verbose)
@@ -175,7 +148,7 @@ def error_analysis(
     if classes is None:
         residuals = np.subtract(truth, predicted, dtype=np.float64)
         wrong = np.abs(residuals) > np.quantile(np.abs(residuals), 1 - _LARGE_SHARE)
-        suspects = _outliers(residuals)
+        suspects = outliers(residuals)
     else:
         wrong, opinions = truth != predicted, [] if shares is None else [shares]
         if shares is not None:
@@ -186,7 +159,7 @@ def error_analysis(
             opinions.append(_out_of_fold(booster, table, folds, classes, n_jobs, verbose)[2])
         if opinions:
             agreed = np.mean(opinions, axis=0)
-            suspects, noise = _doubtful_labels(agreed, classes.searchsorted(truth))
+            suspects, noise = doubtful_labels(agreed, classes.searchsorted(truth))
             suggested = classes[agreed.argmax(axis=1)]
     wrong_rows = np.isin(np.arange(len(data.y)), rows[wrong])
     slices = find_slices(bin_columns(data.X), wrong_rows, rows, expected)

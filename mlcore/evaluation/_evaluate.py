@@ -97,7 +97,7 @@ def evaluate(
     score     mean  standard_error
     accuracy     1               0
     """
-    data = Data.of(X, y, sample_weight, groups)
+    data = Data.of(X, y, sample_weight, groups).read_by(model)
     folds = make_folds(model, data, cv, groups, random_state, unlabelled)
     scorers = scorings(model, scoring)
     trials = run(trial, [(model, data, fold, scorers) for fold in folds.pairs], n_jobs, verbose)

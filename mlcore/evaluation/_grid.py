@@ -1,5 +1,6 @@
 """Score every candidate setting on every fold, sharing fits along one parameter where possible."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,19 @@ class Family(NamedTuple):
     values: list[Any] = []
     places: list[int] = [0]  # of each member's value
     path: Path | None = None
+
+
+def listed(name: str, values: Any) -> list[Any]:
+    """Return a parameter's candidate values as a list of plain ones."""
+    if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
+        raise ValueError(f"The values of {name!r} must be a list of candidates, not {values!r}.")
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+
+
+def as_objects(values: list[Any]) -> np.ndarray:
+    """Return a column of a table, in which tuples and None stay whole."""
+    plain_numbers = all(type(value) in (int, float) for value in values)
+    return np.array(values) if plain_numbers else np.fromiter(values, object, len(values))
 
 
 def _families(model: Any, candidates: list[dict[str, Any]], y: Any) -> list[Family]:

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from mlcore._core.tables import Table
 
-_LABEL_WIDTH = 32
+_LABEL_WIDTH, _LONGEST_LABEL = 42, 160  # characters
+_SIZE, _LINE, _MARGINS = (7.5, 4), 0.19, 1.0  # inches
+_TICK_ROOM = 60  # characters that fit side by side under a plot
 STRONG, FAINT = "tab:blue", "darkgrey"
 
 
@@ -37,11 +39,15 @@ class Report(Table):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the result on Matplotlib axes, new ones by default, and return them."""
-        if ax is None:
+        if own := ax is None:
             from matplotlib import pyplot
 
-            ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+            ax = pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
         self._draw(ax)
+        if own:  # rows are evenly spaced, so the label with most lines decides the height
+            lines = [label.get_text().count("\n") + 1.4 for label in ax.get_yticklabels()]
+            needed = _MARGINS + _LINE * len(lines) * max(lines, default=0)
+            ax.figure.set_figheight(max(_SIZE[1], needed))
         ax.set_title(plain(self.title, 70), fontsize="medium")
         ax.spines[["top", "right"]].set_visible(False)
         return ax
@@ -50,18 +56,22 @@ class Report(Table):
         raise NotImplementedError
 
 
-def plain(value: Any, longest: int = 45) -> str:
-    """Return a label that Matplotlib shows as it is, and not as mathematics."""
+def shortened(value: Any, longest: int) -> str:
+    """Return a value as one line. A long one loses its middle, as like names differ at the ends."""
     text = f"{value:.4g}" if isinstance(value, float) else " ".join(str(value).split())
-    return (text if len(text) <= longest else text[: longest - 3] + "...").replace("$", r"\$")
+    half = (longest - 3) // 2
+    return text if len(text) <= longest else f"{text[:half]}...{text[-half:]}"
+
+
+def plain(value: Any, longest: int = 45, width: int | None = None) -> str:
+    """Return a label, in lines of ``width``, that Matplotlib does not take for mathematics."""
+    return textwrap.fill(shortened(value, longest), width or longest).replace("$", r"\$")
 
 
 def label_rows(ax: Any, labels: Any) -> np.ndarray:
     """Put a label at each height, the first on top, and return the heights."""
     heights = np.arange(len(labels))
-    ax.set_yticks(
-        heights, [textwrap.fill(plain(label, 3 * _LABEL_WIDTH), _LABEL_WIDTH) for label in labels]
-    )
+    ax.set_yticks(heights, [plain(label, _LONGEST_LABEL, _LABEL_WIDTH) for label in labels])
     ax.set_ylim(max(1, len(labels)) - 0.5, -0.5)
     return heights
 
@@ -84,7 +94,10 @@ def draw_band(ax: Any, values: list[Any], means: Any, errors: Any, label: str) -
         ax.set_xscale("log" if 0 < 100 * places.min() <= places.max() else "linear")
     else:
         places = np.arange(len(values), dtype=float)
-        ax.set_xticks(places, [plain(value, 15) for value in values])
+        labels = [plain(value) for value in values]
+        crowded = len(labels) * max(map(len, labels)) > _TICK_ROOM
+        slant = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        ax.set_xticks(places, labels, **slant)
     order = places.argsort()
     [line] = ax.plot(places[order], means[order], "o-", markersize=3, label=label)
     band = (means - errors)[order], (means + errors)[order]

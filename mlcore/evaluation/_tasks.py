@@ -21,6 +21,8 @@ from mlcore._core.rows import count_rows, take_rows
 from mlcore._core.selection import fold_standard_error
 from mlcore._core.weights import check_sample_weight
 from mlcore._core.workers import is_dask_task, one_thread
+from mlcore.table import Tabular
+from mlcore.table._labels import are_text, label_array, read_labels
 from mlcore.table._reading import expecting_new_categories
 
 _QUIET_SECONDS = 2  # a shorter run shows no progress bar, unless it is asked for
@@ -37,7 +39,7 @@ class Data(NamedTuple):
     def of(cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Check that the lengths agree. The targets become an array."""
         X, n_rows = X.tocsr() if sp.issparse(X) else X, count_rows(X)
-        y = y if y is None or sp.issparse(y) else np.asarray(y)
+        y = y if y is None or sp.issparse(y) else label_array(y)
         for name, values in (("y", y), ("groups", groups)):
             if values is not None and np.shape(values)[:1] != (n_rows,):
                 raise ValueError(
@@ -45,6 +47,19 @@ class Data(NamedTuple):
                     "for each row."
                 )
         return cls(X, y, check_sample_weight(sample_weight, n_rows))
+
+    def read_by(self, *models: Any) -> Self:
+        """Merge padded labels if a table model will, or its right answers would count as wrong."""
+        for model in models:
+            if isinstance(model, Tabular) and is_classifier(model) and are_text(np.asarray(self.y)):
+                classes, codes = read_labels(model, self.y, len(self.y))
+                return self._replace(y=classes[codes])
+        return self
+
+    def require_one_target(self, who: str) -> None:
+        """Raise unless there are rows, and y is one column."""
+        if self.y is None or self.y.ndim != 1 or not len(self.y):
+            raise ValueError(f"{who} needs rows, and one column of targets as y.")
 
     def tested(self, model: Any, train: np.ndarray, rows: np.ndarray) -> "Data":
         """Return rows as a model that is fitted on ``train`` takes them."""

@@ -12,8 +12,8 @@ from sklearn.exceptions import FitFailedWarning
 
 from mlcore._core.parameters import one_of
 from mlcore._core.randomness import RandomState
-from mlcore.evaluation._grid import score_grid
-from mlcore.evaluation._report import Report, draw_band, draw_intervals, plain
+from mlcore.evaluation._grid import as_objects, listed, score_grid
+from mlcore.evaluation._report import Report, draw_band, draw_intervals, plain, shortened
 from mlcore.evaluation._scores import Scoring, model_name
 from mlcore.evaluation._tasks import Data, fitted, make_folds
 
@@ -26,19 +26,6 @@ _SIMPLER_IF_SMALLER = {
     *("n_components", "n_clusters", "learning_rate", "max_bins", "num_leaves", "k"),
 }
 _SHOWN = 20
-
-
-def listed(name: str, values: Any) -> list[Any]:
-    """Return a parameter's candidate values as a list of plain ones."""
-    if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or not len(values):
-        raise ValueError(f"The values of {name!r} must be a list of candidates, not {values!r}.")
-    return values.tolist() if isinstance(values, np.ndarray) else list(values)
-
-
-def as_objects(values: list[Any]) -> np.ndarray:
-    """Return a column of a table, in which tuples and None stay whole."""
-    plain_numbers = all(type(value) in (int, float) for value in values)
-    return np.array(values) if plain_numbers else np.fromiter(values, object, len(values))
 
 
 def _complexity(candidate: dict[str, Any], grid: dict[str, list[Any]]) -> list[float]:
@@ -73,7 +60,7 @@ class Tuning(Report):
 
     def _draw(self, ax: Any) -> None:
         means, errors, chosen = self[self._scoring], self["standard_error"], self["chosen"]
-        label = f"{plain(self._scoring)} within one standard error"
+        label = f"{plain(self._scoring)}\nwithin one standard error"
         if len(self._names) == 1:
             places = draw_band(ax, self[self._names[0]].tolist(), means, errors, "held out")
             ax.plot(places[chosen], means[chosen], "*", markersize=14, label="chosen")
@@ -81,9 +68,17 @@ class Tuning(Report):
             ax.legend()
             return
         rows = np.lexsort((-means, ~chosen))[:_SHOWN]
-        labels = [", ".join(plain(self[name][at], 20) for name in self._names) for at in rows]
+        labels = [self._setting(at) for at in rows]
         draw_intervals(ax, labels, means[rows], errors[rows], chosen[rows])
-        ax.set(xlabel=f"{label}; blue is chosen", ylabel=plain(", ".join(self._names), 50))
+        cut = f"\n({len(rows)} of {len(self)} candidates)" * (len(rows) < len(self))
+        ax.set_xlabel(f"{label}; blue is chosen{cut}")
+
+    def _setting(self, at: int) -> str:
+        """Name a candidate's parameters, without their steps unless that leaves two alike."""
+        short = [name.rpartition("__")[2] for name in self._names]
+        shown = short if len(set(short)) == len(short) else self._names
+        values = (shortened(self[name][at], 40) for name in self._names)
+        return ", ".join(f"{name}={v}" for name, v in zip(shown, values, strict=True) if v)
 
 
 def tune(
@@ -133,7 +128,7 @@ def tune(
     grids = [{name: listed(name, values) for name, values in part.items()} for part in grids]
     pairs = [(dict(zip(g, v, strict=True)), g) for g in grids for v in product(*g.values())]
     candidates = [candidate for candidate, _ in pairs]
-    data = Data.of(X, y, sample_weight, groups)
+    data = Data.of(X, y, sample_weight, groups).read_by(model)
     folds = make_folds(model, data, cv, groups, random_state, unlabelled)
     scorer = Scoring(model, scoring)
     scores, notes = score_grid(model, candidates, data, folds, scorer, n_jobs, verbose)

@@ -18,9 +18,9 @@ from mlcore._core.categories import column_mask
 from mlcore._core.columns import Columns
 from mlcore._core.estimator import Estimator, atomic_fit
 from mlcore._core.parameters import ESTIMATOR, NONE, instance_of
-from mlcore._core.targets import check_labels
 from mlcore.table._encoder import TableEncoder
-from mlcore.table._labels import read_labels, without_blank_rows
+from mlcore.table._labels import are_text, label_array, read_labels, respelt, without_blank_rows
+from mlcore.tree._constraints import by_position
 
 _TREE_LEVELS = 255
 
@@ -72,8 +72,8 @@ class Tabular(MetaEstimatorMixin, Estimator):
         if "X_val" in parameters:
             parameters["X_val"] = self.encoder_._reader.read(parameters["X_val"])
         self._labels = None
-        if is_classifier(model) and (given := np.asarray(y)).ndim == 1 and given.dtype.kind in "OU":
-            classes, codes = read_labels(check_labels(self, y, len(matrix)))
+        if is_classifier(model) and are_text(labels := label_array(y)):
+            classes, codes = read_labels(self, labels, len(matrix))
             y = classes[codes]
             if not _takes_text_labels(model):
                 self._labels, y = classes, codes
@@ -179,7 +179,10 @@ class Tabular(MetaEstimatorMixin, Estimator):
 
     @available_if(_inner_has("score"))
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Return the estimator's own score."""
+        """Return the estimator's own score. Labels and blank rows are read as in ``fit``."""
+        X, y, sample_weight = without_blank_rows(X, y, sample_weight)
+        if is_classifier(self) and are_text(labels := label_array(y)):
+            y = respelt(labels, self.classes_)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if self.__dict__.get("_labels") is not None:
             return accuracy_score(y, self.predict(X), **weights)
@@ -223,20 +226,26 @@ def _describe_columns(model: Any, encoder: TableEncoder) -> None:
     names, kinds = list(encoder.kinds_), list(encoder.kinds_.values())
     parameters = model.get_params(deep=False)
     coded = ("category", "boolean") if "count_features" in parameters else ("category",)
-    if encoder.encoding != "codes":
-        model.set_params(categorical_features=None)
-        return
-    n_added = len(encoder._features) - len(names)
-    model.set_params(categorical_features=[kind in coded for kind in kinds] + [False] * n_added)
-    if (counted := parameters.get("count_features")) is not None and len(counted):
+    counted = parameters.get("count_features")
+    counted = counted if counted is not None and len(counted) else None
+    directions = by_position(parameters.get("monotonic_cst"), names)
+    owners = [feature.column for feature in encoder._features for _ in feature.names]
+    added, codes = owners[len(names) :], encoder.encoding == "codes"
+    in_place = codes or ("category" not in kinds and owners[: len(names)] == [*range(len(names))])
+    if not in_place and (counted is not None or directions is not None):
+        raise ValueError(
+            "count_features and monotonic_cst refer to the table's columns, which this encoder "
+            "moves. Give it encoding='codes'."
+        )
+    is_coded = [kind in coded for kind in kinds] + [False] * len(added)
+    model.set_params(categorical_features=is_coded if codes else None)
+    if counted is not None:
         mask = column_mask("count_features", counted, len(names), names)
         model.set_params(count_features=np.flatnonzero(mask))
-    if isinstance(directions := parameters.get("monotonic_cst"), dict):
-        if unknown := [name for name in directions if name not in names]:
-            raise ValueError(f"monotonic_cst names {unknown}, but X has the columns {names}.")
-        directions = [directions.get(name, 0) for name in names]
-    if directions is not None:
-        model.set_params(monotonic_cst=[*directions, *[0] * n_added])
+    if "monotonic_cst" in parameters:
+        model.set_params(
+            monotonic_cst=None if directions is None else [*directions, *[0] * len(added)]
+        )
 
 
 def _takes_text_labels(model: Any) -> bool:

@@ -1,6 +1,7 @@
 """Splits, decompositions and diagnoses; and what every result can do."""
 
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
@@ -208,3 +210,15 @@ def test_every_result_prints_renders_and_plots_with_text_as_text(name):
     figure = Figure()
     assert found.plot(figure.subplots()).has_data()
     figure.draw_without_rendering()
+
+
+def test_long_labels_stay_distinct_and_apart():
+    stem = "a model that has been given a long and careful description of itself, " * 2
+    models = {f"{stem}{k}": KNeighborsClassifier(k) for k in range(1, 5)}
+    found = ev.compare(models, RNG.normal(size=(40, 2)), [0, 1] * 20, cv=2)
+    ax = found.differences.plot()
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+    pyplot.close(ax.figure)
+    assert len({label.get_text() for label in ax.get_yticklabels()}) == len(boxes) == 10
+    assert all(upper.y0 > lower.y1 for upper, lower in pairwise(boxes))

@@ -141,3 +141,26 @@ def test_unsupervised_models_take_tables_too():
     np.testing.assert_allclose(
         mlcore.tabular(PCA(2)).fit_transform(X), PCA(2).fit_transform(matrix)
     )
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_padded_labels_and_blank_rows_do_not_lower_a_score(read):
+    text = X.assign(label=Y).to_csv(index=False).replace("good", "good ", 60)
+    typed, model = read(io.StringIO(text + ",,,,,,\n")), mlcore.tabular(LogisticRegression())
+    rows, labels = typed[list(X)], typed["label"]
+    assert model.fit(rows, labels).score(rows, labels) == model.score(X, Y)
+    assert evaluate(model, rows[:-1], labels[:-1]).mean == evaluate(model, X, Y).mean
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, " "])
+def test_a_row_without_a_label_is_named(gap):
+    labels, model = [*Y[:7], gap, *Y[8:]], mlcore.tabular(LogisticRegression())
+    for call in (model.fit(X, Y).score, model.fit, lambda *data: evaluate(model, *data)):
+        with pytest.raises(ValueError, match=r"blank in 1 of 400 rows.*\[7\]"):
+            call(X, labels)
+
+
+def test_positions_are_not_applied_to_columns_that_one_hot_has_moved():
+    model = mlcore.tabular(MixedNB(count_features=[1]), TableEncoder(scale=False))
+    with pytest.raises(ValueError, match="encoding='codes'"):
+        model.fit(X[["job", "children"]], Y)
