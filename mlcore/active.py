@@ -1,5 +1,6 @@
 """Active learning: ask for the labels that the model would learn most from."""
 
+from collections.abc import Set
 from copy import deepcopy
 from typing import Any, Self
 
@@ -93,7 +94,7 @@ class ActiveLearner(Wrapper):
             self._fit_model(self.X_, self.y_)
         return self
 
-    def query(self, X: Any, n: int = 1, *, exclude: ArrayLike = ()) -> np.ndarray:
+    def query(self, X: Any, n: int = 1, *, exclude: ArrayLike | Set[int] = ()) -> np.ndarray:
         """Return the positions of the ``n`` rows of X to label next, the most wanted first.
 
         ``exclude`` lists positions that are not to be picked, such as those already labelled.
@@ -101,8 +102,13 @@ class ActiveLearner(Wrapper):
         self._check_parameters()
         integer(1).check("query", "n", n)
         generator, allowed = self._generator(), np.ones(count_rows(X), bool)
-        if np.size(exclude):
-            allowed[np.asarray(exclude)] = False
+        if (excluded := np.asarray(list(exclude) if isinstance(exclude, Set) else exclude)).size:
+            try:
+                allowed[excluded] = False
+            except IndexError as error:
+                raise ValueError(
+                    f"exclude must list positions among the {len(allowed)} rows of X ({error})."
+                ) from None
         if n > allowed.sum():
             raise ValueError(f"n={n} rows were asked for, and the pool has {allowed.sum()} left.")
         rows = generator.permutation(np.flatnonzero(allowed))

@@ -72,7 +72,7 @@ class _Packer:
             return ["objects", dtype.kind, shape, array.ravel().tolist()]
         if dtype != NODE and not (_DTYPE.fullmatch(dtype.str) and dtype.itemsize <= 8):
             raise TypeError(f"{where} is an array of {dtype}, which cannot be saved.")
-        by_columns = array.flags.f_contiguous and not array.flags.c_contiguous
+        by_columns = dtype.kind in "biuf" and array.flags.fnc
         stored = np.require(array.T if by_columns else array, dtype, "C")
         name = str(len(self.arrays))
         self.arrays[name] = stored if dtype.kind in "biuf" else stored.reshape(-1).view(np.int64)

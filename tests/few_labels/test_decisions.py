@@ -111,3 +111,10 @@ def test_sparse_rows_and_a_model_without_probabilities():
     rows = sp.csr_array(X)
     learner = ActiveLearner(LinearSVC()).teach(rows[:60], Y[:60]).teach(rows[60:100], Y[60:100])
     assert learner.query(rows)[0] == np.abs(learner.model_.decision_function(rows)).argmin()
+
+
+def test_excluded_rows_may_be_a_set_and_must_be_in_the_pool():
+    learner, pool = ActiveLearner(LogisticRegression()), [[0], [1], [2]]
+    assert learner.query(pool, exclude={0, 2}).tolist() == [1]
+    with pytest.raises(ValueError, match="among the 3 rows"):
+        learner.query(pool, exclude=[3])

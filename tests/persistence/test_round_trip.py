@@ -22,6 +22,7 @@ from zoo import ZOO, answers, fitted
 
 import mlcore
 from mlcore import stats
+from mlcore.active import ActiveLearner
 from mlcore.linear_model import LassoCV, LogisticRegression, Ridge, SGDClassifier
 from mlcore.neighbors import KNeighborsClassifier
 from mlcore.persistence._checks import CHECKS
@@ -187,3 +188,10 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         mlcore.save(Ridge(alpha=3), tmp_path / "model")
     assert [mlcore.load(path).alpha for path in tmp_path.iterdir()] == [2]
+
+
+def test_dates_stored_by_columns_keep_their_places(tmp_path):
+    dates = np.asfortranarray(np.arange(6).reshape(3, 2).astype("M8[D]"))
+    learner = ActiveLearner(mlcore.tabular(LogisticRegression())).teach(dates, [0, 1, 1])
+    mlcore.save(learner, tmp_path / "model")
+    np.testing.assert_array_equal(mlcore.load(tmp_path / "model").X_, dates)
