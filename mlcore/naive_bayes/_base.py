@@ -1,18 +1,17 @@
 """What all naive Bayes models share: classes, batches, answers and draws."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from operator import is_
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.estimator import Estimator, atomic_fit
-from mlcore._core.frames import column_names, frame_values
-from mlcore._core.inputs import check_matrix, check_query, check_training, is_kernel_ready
+from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.memory import empty_result
 from mlcore._core.parameters import integer
 from mlcore._core.randomness import RandomState, generator_of
@@ -21,13 +20,15 @@ from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
 from mlcore._kernels.density.class_scores import Answer, Scorer
+from mlcore.naive_bayes._blocks import Blocks, checked_blocks
 
 #: The log that stands for an impossible value, so that 0 times it is 0.
 IMPOSSIBLE = -1e5
-_BLOCK_VALUES = 2**19  # converted at a time
 
 
 class Batch(NamedTuple):
+    """Rows, the places of their labels among the classes, and their weights."""
+
     X: Any
     labels: np.ndarray
     weights: np.ndarray | None
@@ -37,6 +38,11 @@ class Batch(NamedTuple):
 
     def live_rows(self) -> Any:
         return self.X if self.weights is None else self.X[self.weights > 0]
+
+
+def stored_values(X: Any) -> np.ndarray:
+    """SciPy's own ``min`` and ``max`` would sort the indices, which may be the caller's."""
+    return X.data if sp.issparse(X) else X
 
 
 def checked_priors(name: str, given: Any, k: int) -> np.ndarray:
@@ -77,24 +83,15 @@ class NaiveBayes(ClassifierMixin, Estimator):
     def _refuse(self, X: Matrix) -> None:
         """Raise the cause of what a kernel did not allow."""
         check_matrix(X, estimator=self)
-        if X.min() < 0:
+        if (least := stored_values(X).min(initial=0)) < 0:
             raise ValueError(
-                f"Negative values in data passed to {type(self).__name__}, such as {X.min():g}, "
+                f"Negative values in data passed to {type(self).__name__}, such as {least:g}, "
                 "are no counts or codes. For measurements use GaussianNB or MixedNB."
             )
         raise ValueError("X or the weights hold values so large that their sums overflow.")
 
-    def _blocks(self, X: Any, check: Any) -> tuple[int, Iterable[tuple[slice, Matrix]]]:
-        """Check X. A large table that kernels cannot read in place is converted by blocks."""
-        cells = X if type(X) is np.ndarray or column_names(X) is None else frame_values(X)
-        plain = type(cells) is np.ndarray and cells.ndim == 2 and cells.dtype.kind in "biuf"
-        if not plain or cells.size <= _BLOCK_VALUES or is_kernel_ready(cells):
-            matrix = check(self, X, sparse=self._takes_sparse, finite=False, ordered=False)
-            return matrix.shape[0], [(slice(None), matrix)]
-        check(self, X[:1])
-        step = -(-_BLOCK_VALUES // cells.shape[1])
-        parts = (slice(at, at + step) for at in range(0, len(cells), step))
-        return len(cells), ((part, check_matrix(cells[part], finite=False)) for part in parts)
+    def _blocks(self, X: Any, check: Any) -> Blocks:
+        return checked_blocks(self, X, check, self._takes_sparse)
 
     def _encode(
         self, y: ArrayLike, n_rows: int, classes: ArrayLike | None, first: bool
@@ -131,10 +128,8 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     def _accumulate(self, X: Any, y: Any, classes: Any, sample_weight: Any, first: bool) -> None:
         n_rows, blocks = self._blocks(X, check_training if first else check_query)
-        labels, weights = (
-            self._encode(y, n_rows, classes, first),
-            check_sample_weight(sample_weight, n_rows),
-        )
+        labels = self._encode(y, n_rows, classes, first)
+        weights = check_sample_weight(sample_weight, n_rows)
         for part, block in blocks:
             batch = Batch(block, labels[part], None if weights is None else weights[part])
             self.class_count_ = self.class_count_ + batch.totals(len(self.classes_))

@@ -14,7 +14,14 @@ from mlcore._core.parameters import ARRAY, BOOLEAN, NONE, number
 from mlcore._core.threads import thread_count
 from mlcore._kernels.density import class_sums
 from mlcore._kernels.density.class_scores import Answer, Scorer, Terms
-from mlcore.naive_bayes._base import IMPOSSIBLE, Batch, NaiveBayes, checked_priors, draw_codes
+from mlcore.naive_bayes._base import (
+    IMPOSSIBLE,
+    Batch,
+    NaiveBayes,
+    checked_priors,
+    draw_codes,
+    stored_values,
+)
 from mlcore.stats._sufficient import log_shares
 
 _LEAST_ALPHA = 1e-10
@@ -56,10 +63,8 @@ class DiscreteNB(NaiveBayes):
 
     def _conclude(self) -> None:
         alpha, k = np.asarray(self.alpha, float), len(self.classes_)
-        if (
-            alpha.shape not in ((), (self.n_features_in_,))
-            or not 0 <= alpha.min() <= alpha.max() < np.inf
-        ):
+        fits = alpha.shape in ((), (self.n_features_in_,))
+        if not (fits and 0 <= alpha.min() <= alpha.max() < np.inf):
             raise ValueError(
                 f"When alpha is an array, it should contain `n_features` = {self.n_features_in_} "
                 f"finite values of at least 0, and it is {alpha}."
@@ -74,7 +79,7 @@ class DiscreteNB(NaiveBayes):
         shares = self.class_count_ if self.fit_prior else np.ones(k)
         if self.class_prior is not None:
             given = np.array(self.class_prior, float)
-            shares = checked_priors("class_prior", given / (given.sum() or 1), k)
+            shares = checked_priors("class_prior", given / (np.abs(given).sum() or 1), k)
         self.class_log_prior_ = log_shares(shares)
 
 
@@ -141,9 +146,8 @@ class MultinomialNB(_SummedNB):
 
     def _draw_rows(self, labels: np.ndarray, generator: np.random.Generator) -> Any:
         totals, seen = self.feature_count_.sum(axis=1), self.class_count_ > 0
-        means = np.where(seen, totals, totals.sum()) / np.where(
-            seen, self.class_count_, self.class_count_.sum()
-        )
+        means = np.full(len(totals), totals.sum() / self.class_count_.sum())
+        means[seen] = totals[seen] / self.class_count_[seen]
         rows = np.repeat(np.arange(len(labels)), generator.poisson(means[labels]))
         words = draw_codes(self.feature_log_prob_, labels[rows], generator)
         counts = sp.csr_array(
@@ -198,10 +202,8 @@ class BernoulliNB(_SummedNB):
         return self.binarize
 
     def _require_shares(self, X: Any) -> None:
-        if self.binarize is None and X.shape[0] and X.max() > 1:
-            raise ValueError(
-                f"With binarize=None, X must be from 0 to 1, and it holds {X.max():g}."
-            )
+        if self.binarize is None and (most := stored_values(X).max(initial=0)) > 1:
+            raise ValueError(f"With binarize=None, X must be from 0 to 1, and it holds {most:g}.")
 
     def _add(self, batch: Batch, first: bool) -> None:
         self._require_shares(batch.X)

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlcore._core.parameters import ARRAY, NONE, number
+from mlcore._core.parameters import ARRAY, NONE, number, one_of
 from mlcore._core.threads import thread_count
 from mlcore._kernels.density import class_sums
 from mlcore._kernels.density.class_scores import Scorer, Terms
 from mlcore.naive_bayes._base import Batch, NaiveBayes, checked_priors
 from mlcore.stats._sufficient import Moments, log_shares
+
+VAR_SMOOTHING = one_of("auto") | number(0, math.inf, "[)")
+
+_FLOOR_SHARE = 1e-9  # of a column's variance
 
 
 @np.errstate(all="ignore")  # the caller looks for what is not finite
@@ -34,22 +38,42 @@ def class_moments(batch: Batch, k: int) -> Moments:
     return Moments(totals, origins + shifts, np.maximum(squares - gaps * shifts, 0))
 
 
-def smoothed_moments(moments: Moments, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the classes' means and variances, and each column's floor, which those include.
+def _automatic_floors(moments: Moments, variances: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return what to add to each variance, in its column's own unit.
+
+    A class that was constant in a column would otherwise be ruled out by any other value there. It
+    gets the variance that one more row would give it, from the tightest class that does vary.
+    """
+    floors, constant = np.tile(_FLOOR_SHARE * spread, (len(variances), 1)), variances == 0
+    if constant.any():
+        tightest = variances.min(axis=0, where=~constant, initial=np.inf)
+        # Constant classes must still be told from each other.
+        gaps = np.diff(np.sort(np.where(constant, moments.mean, np.nan), axis=0), axis=0)
+        closest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
+        unit = np.where(tightest < np.inf, np.minimum(tightest, closest**2), 0)
+        floors += constant * unit / (moments.total + 1)
+    return floors
+
+
+def smoothed_moments(moments: Moments, share: float | str) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Return the classes' means and variances, and the floors that those include.
 
     A class with no value in a column takes those of all the rows.
     """
     pooled = reduce(Moments.merged, map(Moments, *moments))
     spread, seen = pooled.scatter / np.where(pooled.total > 0, pooled.total, 1), moments.total > 0
-    variances = (
-        np.where(seen, moments.scatter / np.where(seen, moments.total, 1), spread) + share * spread
-    )
+    variances = np.where(seen, moments.scatter / np.where(seen, moments.total, 1), spread)
+    if isinstance(share, str):
+        floors = _automatic_floors(moments, variances, spread)
+    else:
+        floors = share * spread.max(initial=0)
+    variances += floors
     if (flat := (variances == 0) & (spread > 0)).any():
         raise ValueError(
             f"Column {flat.any(axis=0).argmax()} is constant within a class, so it has no density "
             "there. Set var_smoothing above 0."
         )
-    return np.where(seen, moments.mean, pooled.mean), variances, share * spread
+    return np.where(seen, moments.mean, pooled.mean), variances, floors
 
 
 def gaussian_terms(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,21 +84,23 @@ def gaussian_terms(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class GaussianNB(NaiveBayes):
-    """Each column is Gaussian within each class. A constant column carries no evidence.
+    """Each column is Gaussian within each class.
 
     Parameters
     ----------
     priors : array, default=None
         The classes' probabilities; None is their shares of the rows.
-    var_smoothing : float, default=1e-9
-        The share of a column's own variance that is added within each class.
+    var_smoothing : "auto" or float, default="auto"
+        What is added to the variances. A number is a share of the largest column's variance. "auto"
+        does not depend on units: a billionth of each column's own variance, and more for a class
+        that is constant in a column where others vary.
 
     Attributes
     ----------
     theta_, var_ : ndarray of shape (classes, columns)
         The means and the variances.
-    epsilon_ : ndarray
-        What was added to each column's variances.
+    epsilon_ : float, or for "auto" an ndarray like ``var_``
+        What was added to the variances.
     classes_, class_count_, class_prior_
 
     Examples
@@ -84,11 +110,13 @@ class GaussianNB(NaiveBayes):
     [[0.5, 0.5]]
     """
 
-    _rules = {"priors": NONE | ARRAY, "var_smoothing": number(0, math.inf, "[)")}
+    _rules = {"priors": NONE | ARRAY, "var_smoothing": VAR_SMOOTHING}
     _scored = ("theta_", "var_", "class_prior_")
     _moments: Moments
 
-    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 1e-9) -> None:
+    def __init__(
+        self, *, priors: ArrayLike | None = None, var_smoothing: float | str = "auto"
+    ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,25 +20,36 @@ from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_training
 from mlcore._core.parameters import ARRAY, NONE, number
 from mlcore._core.threads import thread_count
-from mlcore._core.typing import Matrix
 from mlcore._kernels.density.class_scores import Answer, Scorer, Terms
 from mlcore.naive_bayes._base import IMPOSSIBLE, Batch, NaiveBayes, checked_priors, draw_codes
+from mlcore.naive_bayes._blocks import Blocks, row_slices
 from mlcore.naive_bayes._categorical import code_scorer, tallied
-from mlcore.naive_bayes._gaussian import class_moments, gaussian_terms, smoothed_moments
+from mlcore.naive_bayes._gaussian import (
+    VAR_SMOOTHING,
+    class_moments,
+    gaussian_terms,
+    smoothed_moments,
+)
 from mlcore.stats._sufficient import Moments, log_shares
 
 _BLOCK_VALUES = 2**17  # scored at a time, so that the copies stay in the cache
 
 
-def _known_moments(batch: Batch, k: int) -> Moments:
-    """Return the moments of the values that are not missing."""
+def _known_moments(batch: Batch, k: int, columns: np.ndarray) -> Moments:
+    """Return these columns' moments, over the values that are not missing.
+
+    One pass reads X in place. Only a column whose sums come out as NaN is read again.
+    """
     X, labels, weights = batch
-    found, missing = class_moments(batch, k), np.isnan(X)
-    for j in np.flatnonzero(missing.any(axis=0)):
-        known = ~missing[:, j]
-        own = Batch(X[known, j : j + 1], labels[known], None if weights is None else weights[known])
+    if not len(columns):
+        return Moments(*np.zeros((3, k, 0)))
+    found = Moments(*(part[:, columns] for part in class_moments(batch, k)))
+    for place in np.flatnonzero(np.isnan(found.scatter).any(axis=0)):
+        values = X[:, columns[place]].copy()
+        known = np.flatnonzero(values == values)
+        own = Batch(values[known, None], labels[known], None if weights is None else weights[known])
         for whole, part in zip(found, class_moments(own, k), strict=True):
-            whole[:, j] = part[:, 0]
+            whole[:, place] = part[:, 0]
     return found
 
 
@@ -85,7 +95,7 @@ class MixedNB(NaiveBayes):
         "categorical_features": CATEGORICAL_FEATURES,
         "count_features": NONE | ARRAY,
         "alpha": number(0, math.inf, "[)"),
-        "var_smoothing": number(0, math.inf, "[)"),
+        "var_smoothing": VAR_SMOOTHING,
         "priors": NONE | ARRAY,
     }
     _scored = ("theta_", "var_", "rates_", "category_log_prob_", "class_log_prior_")
@@ -99,7 +109,7 @@ class MixedNB(NaiveBayes):
         categorical_features: Any = "from_dtype",
         count_features: ArrayLike | None = None,
         alpha: float = 1.0,
-        var_smoothing: float = 1e-9,
+        var_smoothing: float | str = "auto",
         priors: ArrayLike | None = None,
     ) -> None:
         self.categorical_features = categorical_features
@@ -113,19 +123,16 @@ class MixedNB(NaiveBayes):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _blocks(self, X: Any, check: Any) -> tuple[int, Iterable[tuple[slice, Matrix]]]:
+    def _blocks(self, X: Any, check: Any) -> Blocks:
         if check is check_training:
             matrix = check_mixed_training(self, X, sparse=False, booleans=True)
             self._set_kinds(column_names(X))
-        else:
-            matrix = check_mixed_query(self, X, sparse=False)
-        if check is check_training:
-            return len(matrix), [(slice(None), self._checked(matrix))]
-        step = -(-_BLOCK_VALUES // matrix.shape[1])
-        parts = (slice(at, at + step) for at in range(0, len(matrix), step))
-        return len(matrix), ((part, self._checked(matrix[part])) for part in parts)
+            return len(matrix), [(slice(None), matrix)]
+        matrix = check_mixed_query(self, X, sparse=False)
+        parts = row_slices(len(matrix), matrix.size, _BLOCK_VALUES)
+        return len(matrix), ((part, matrix[part]) for part in parts)
 
-    def _checked(self, matrix: np.ndarray) -> np.ndarray:
+    def _require_possible(self, matrix: np.ndarray) -> None:
         bad = np.isinf(matrix)
         bad[:, self._counted] |= matrix[:, self._counted] < 0
         if bad.any():
@@ -134,16 +141,13 @@ class MixedNB(NaiveBayes):
                 f"{feature_label(self, j)} holds {matrix[row, j]:g}. No column takes an infinity, "
                 "nor a count a negative value; use NaN for what is unknown."
             )
-        return matrix
 
     def _set_kinds(self, names: list[Any] | None) -> None:
         d, given = self.n_features_in_, self.count_features
         coded = np.zeros(d, bool) if self.is_categorical_ is None else self.is_categorical_
-        counted = (
-            column_mask("count_features", given, d, names)
-            if given is not None and np.size(given)
-            else coded & False
-        )
+        counted = np.zeros(d, bool)
+        if given is not None and np.size(given):
+            counted = column_mask("count_features", given, d, names)
         if (coded & counted).any():
             raise ValueError(
                 f"{feature_label(self, (coded & counted).argmax())} is categorical and a count."
@@ -170,15 +174,17 @@ class MixedNB(NaiveBayes):
 
     def _add(self, batch: Batch, first: bool) -> None:
         k, numeric = len(self.classes_), np.append(self._measured, self._counted)
-        found = _known_moments(batch._replace(X=batch.X.take(numeric, axis=1)), k)
-        if not np.isfinite(found.scatter).all():
+        found = _known_moments(batch, k, numeric)
+        finite = np.isfinite(found.scatter).all()
+        if not finite or (batch.X.take(self._counted, axis=1) < 0).any():
+            self._require_possible(batch.live_rows())
+        if not finite:
             raise ValueError("X holds values so large that their squares overflow. Divide them.")
-        sizes = [len(self.categories_[j]) for j in self._coded]
-        tallies = (
-            tallied(batch._replace(X=batch.X.take(self._coded, axis=1)), k, sizes)[0]
-            if sizes
-            else []
-        )
+        tallies = []
+        if len(self._coded):
+            sizes = [0 if known is None else len(known) for known in self.categories_]
+            tables = tallied(batch, k, sizes)[0]
+            tallies = [tables[j] for j in self._coded]
         self._moments = found if first else self._moments.merged(found)
         self._tallies = tallies if first else list(map(np.add, self._tallies, tallies))
 
@@ -192,9 +198,8 @@ class MixedNB(NaiveBayes):
         measured = Moments(*(part[:, :n] for part in self._moments))
         self.theta_, self.var_, _ = smoothed_moments(measured, self.var_smoothing)
         counts = Moments(*(part[:, n:] for part in self._moments))
-        overall = (counts.total * counts.mean).sum(axis=0) / np.maximum(
-            counts.total.sum(axis=0), 1e-300
-        )
+        n_known = counts.total.sum(axis=0)
+        overall = (counts.total * counts.mean).sum(axis=0) / np.where(n_known > 0, n_known, 1)
         prior = Moments(self.alpha + (counts.total == 0), overall + 0 * counts.mean, counts.scatter)
         self.rates_ = counts.merged(prior).mean
         self.category_log_prob_ = [self._category_logs(counts) for counts in self._tallies]
@@ -211,11 +216,8 @@ class MixedNB(NaiveBayes):
 
     @np.errstate(divide="ignore")
     def _make_scorer(self) -> dict[str, Scorer]:
-        k, (peaks, factors), zeros = (
-            len(self.classes_),
-            gaussian_terms(self.var_),
-            np.zeros(len(self.classes_)),
-        )
+        k = len(self.classes_)
+        zeros, (peaks, factors) = np.zeros(k), gaussian_terms(self.var_)
         logs = np.maximum(np.log(self.rates_), IMPOSSIBLE) * self.rates_.any(axis=0)
         scorers = {
             "squares": Scorer(Terms.KNOWN_SQUARES, zeros, self.theta_, factors),
@@ -227,11 +229,10 @@ class MixedNB(NaiveBayes):
         return scorers
 
     def _fill(self, X: Any, answer: Answer, out: np.ndarray) -> None:
+        self._require_possible(X)
         scorers, n_threads = self._current_scorer(), thread_count(None)
-        measured, counts = (
-            X if len(self._measured) == X.shape[1] else X.take(self._measured, axis=1),
-            X.take(self._counted, axis=1),
-        )
+        measured = X if len(self._measured) == X.shape[1] else X.take(self._measured, axis=1)
+        counts = X.take(self._counted, axis=1)
         filled = np.fmax(counts, 0)
         inputs = {
             "squares": measured,
@@ -248,9 +249,8 @@ class MixedNB(NaiveBayes):
         scorers["total"].answer(np.maximum(total, -1e300), answer, out, n_threads)
 
     def _draw_rows(self, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-        rows = np.full(
-            (len(labels), self.n_features_in_), np.nan, object if len(self._coded) else float
-        )
+        dtype = object if len(self._coded) else float
+        rows: np.ndarray = np.full((len(labels), self.n_features_in_), np.nan, dtype)
         rows[:, self._measured] = generator.normal(self.theta_[labels], np.sqrt(self.var_[labels]))
         rows[:, self._counted] = generator.poisson(self.rates_[labels])
         for j, logs in zip(self._coded, self.category_log_prob_, strict=True):

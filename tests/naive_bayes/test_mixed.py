@@ -1,5 +1,7 @@
 """A missing value must be summed out, and each kind of column must follow its own distribution."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -77,3 +79,14 @@ def test_samples_give_the_model_back():
 def test_an_impossible_value_names_its_column(name, value):
     with pytest.raises(ValueError, match=f"'{name}' holds {value}"):
         MixedNB(**SETTINGS).fit(FRAME.assign(**{name: value}), Y)
+
+
+def test_a_fit_reads_a_ready_array_in_place():
+    X, y = np.random.default_rng(0).normal(size=(50_000, 60)), np.arange(50_000) % 2
+    X[::7, 3] = np.nan
+    tracemalloc.start()
+    model = MixedNB().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 4
+    assert_allclose(model.theta_[1], np.nanmean(X[1::2], axis=0))

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import log_softmax, softmax
 from sklearn import naive_bayes
+from sklearn.datasets import load_digits
 from sklearn.exceptions import DataConversionWarning
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -164,3 +165,60 @@ def test_impossible_values_are_named(model, value, cause):
     for call in (lambda X: model.fit(X, y), model.fit(X, y).predict):
         with pytest.raises(ValueError, match=cause):
             call(np.where(X, value, 0))
+
+
+@pytest.mark.parametrize("kind", [GaussianNB, MixedNB])
+def test_the_automatic_floor_beats_scikit_learn_s_on_digits_in_any_units(kind):
+    """Many pixels are constant within a class, and must not rule that class out."""
+    X, y = load_digits(return_X_y=True)
+    raw = X * np.logspace(-8, 8, 64)
+    theirs = naive_bayes.GaussianNB().fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+    assert kind().fit(raw[::2], y[::2]).score(raw[1::2], y[1::2]) > theirs
+
+
+def test_a_constant_class_stays_tighter_than_every_other():
+    model = GaussianNB().fit([[0], [0], [0], [3], [5], [-100], [100]], [0, 0, 0, 1, 1, 2, 2])
+    assert_allclose(model.var_.ravel(), [1 / 4, 1, 1e4], rtol=1e-4)
+
+
+def test_a_wide_class_does_not_blur_two_constant_ones():
+    X, y = np.r_[[0] * 100, [1] * 10, -1e3, 1e3][:, None], np.repeat([0, 1, 2], [100, 10, 2])
+    assert GaussianNB().fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kind", [GaussianNB, MixedNB])
+def test_a_given_var_smoothing_has_scikit_learn_s_meaning(kind):
+    X, y = load_digits(return_X_y=True)
+    expected = naive_bayes.GaussianNB(var_smoothing=0.1).fit(X, y).predict_joint_log_proba(X)
+    assert_allclose(kind(var_smoothing=0.1).fit(X, y).predict_joint_log_proba(X), expected)
+
+
+@pytest.mark.parametrize("kind", [MultinomialNB, BernoulliNB])
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_matrix])
+def test_large_sparse_integers_are_not_copied(kind, form):
+    X, y, w = counts(60_000, 80, 2)
+    X[-9000:] = 0  # more than a block of empty rows
+    given = form(X.astype(int))
+    tracemalloc.start()
+    got = kind().fit(given, y, w).predict_proba(given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < given.data.nbytes / 2
+    assert_allclose(got, kind().fit(X, y, w).predict_proba(X))
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_looking_for_impossible_values_leaves_unsorted_indices_alone(dtype):
+    X = sp.csr_array((np.array([1, 0, 1, 0], dtype), [1, 0, 0, 1], [0, 2, 4]), (2, 2))
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    BernoulliNB(binarize=None).fit(X, [0, 1]).predict(X)
+    assert_array_equal(X.indices, [1, 0, 0, 1])
+    X.data[0] = -1
+    with pytest.raises(ValueError, match="Negative"):
+        MultinomialNB().fit(X, [0, 1])
+    assert_array_equal(X.indices, [1, 0, 0, 1])
+
+
+def test_priors_that_are_all_negative_are_refused():
+    with pytest.raises(ValueError, match="non-negative"):
+        MultinomialNB(class_prior=[-1, -3]).fit(np.eye(2), [0, 1])
