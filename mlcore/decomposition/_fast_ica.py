@@ -209,9 +209,10 @@ class FastICA(Projection):
         step = len(Z) if callable(self.fun) else max(512, _BLOCK_VALUES // k)
         improve = partial(_newton_step, Z=Z, contrast=contrast, step=step)
         if self.algorithm == "parallel":
-            W, n_steps = self._iterate(W, improve, _nearest_rotation)
+            W, n_steps = self._iterate(_nearest_rotation(W), improve, _nearest_rotation)
         else:
             n_steps = 0
+            W /= np.linalg.norm(W, axis=1, keepdims=True)
             for j in range(k):
                 W[j], n_own = self._iterate(W[j], improve, partial(_unit_across, W[:j]))
                 n_steps = max(n_steps, n_own)
@@ -232,7 +233,6 @@ class FastICA(Projection):
         normalise: Callable[[np.ndarray], np.ndarray],
     ) -> tuple[np.ndarray, int]:
         """Return the fixed point and the steps to it: over ``max_iter`` if it was not met."""
-        W = normalise(W)
         for n_steps in range(1, self.max_iter + 1):
             before, W = W, normalise(improve(W))
             if np.abs(1 - np.abs(np.vecdot(before, W))).max() < self.tol:

@@ -216,9 +216,8 @@ class TSNE(Embedding):
             if step >= _EARLY_STEPS and (step + 1) % _REVIEW_STEPS == 0:
                 if (divergence := descent.divergence()) < least:
                     least, best_step = divergence, step
-                if length <= self.min_grad_norm or step - best_step > max(
-                    0, self.n_iter_without_progress
-                ):
+                stalled = step - best_step > max(0, self.n_iter_without_progress)
+                if stalled or length <= self.min_grad_norm:
                     break
         self.n_iter_, self.kl_divergence_ = step, descent.divergence()
         if not math.isfinite(length + self.kl_divergence_):

@@ -1,5 +1,6 @@
 """A mixture's parameters under each kind of covariance, and their estimation from sums."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +33,8 @@ def inverse_roots(kind: str, covariances: np.ndarray, problem: str = _COLLAPSED)
             raise ValueError(problem)
         return 1 / np.sqrt(covariances)
     roots = np.empty(covariances.shape)
-    for root, matrix in zip(
-        *(a.reshape(-1, *a.shape[-2:]) for a in (roots, covariances)), strict=True
-    ):
+    stack = (-1, *covariances.shape[-2:])
+    for root, matrix in zip(roots.reshape(stack), covariances.reshape(stack), strict=True):
         upper, failed = lapack.dpotrf(matrix)
         if failed:
             raise ValueError(problem)
@@ -45,6 +45,20 @@ def inverse_roots(kind: str, covariances: np.ndarray, problem: str = _COLLAPSED)
 def squared(kind: str, roots: np.ndarray) -> np.ndarray:
     """Return the inverses of the matrices that ``inverse_roots`` was given."""
     return roots @ roots.mT if kind in MATRIX_KINDS else roots**2
+
+
+@cache
+def _below_diagonal(d: int) -> np.ndarray:
+    return np.flatnonzero(np.tri(d, k=-1))
+
+
+def upper_roots(kind: str, roots: np.ndarray) -> np.ndarray:
+    """Return roots of the same precisions that are upper triangular, as the kernel needs."""
+    if kind in MATRIX_KINDS:
+        d = roots.shape[-1]
+        if np.count_nonzero(roots.reshape(-1, d * d).take(_below_diagonal(d), axis=1)):
+            return inverse_roots(kind, np.linalg.inv(squared(kind, roots)))
+    return roots
 
 
 class Components(NamedTuple):

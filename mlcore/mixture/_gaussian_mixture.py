@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from mlcore._core.blas import serial_blas
 from mlcore._core.estimator import Estimator, atomic_fit
-from mlcore._core.inputs import check_query, check_training
+from mlcore._core.inputs import check_matrix, check_query, check_training
 from mlcore._core.memory import empty_result, require_memory
 from mlcore._core.parameters import ARRAY, BOOLEAN, NONE, VERBOSE, integer, number, one_of
 from mlcore._core.progress import progress
@@ -31,6 +31,7 @@ from mlcore.mixture._components import (
     inverse_roots,
     moments_of,
     squared,
+    upper_roots,
 )
 from mlcore.mixture._start import first_moments, variance_floors
 
@@ -154,10 +155,10 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def _fit_design(self, design: Design, expect: Expectation, n_rows: int) -> Self:
         """Start from the design's rows; ``expect`` sums all the rows by their responsibilities."""
-        size = self.n_components * design.n_columns ** (
-            2 if self.covariance_type in MATRIX_KINDS else 1
+        size = design.n_columns ** (2 if self.covariance_type in MATRIX_KINDS else 1)
+        require_memory(
+            80.0 * self.n_components * size, "The covariances", "Use covariance_type='diag'."
         )
-        require_memory(80.0 * size, "The covariances", "Use covariance_type='diag'.")
         with serial_blas:
             if self.warm_start and hasattr(self, "converged_"):
                 best = self._climb(expect, n_rows, self._resumed(design), self.lower_bound_)
@@ -187,11 +188,9 @@ class GaussianMixture(DensityMixin, Estimator):
         return values.astype(np.float64)
 
     def _floors(self, automatic: np.ndarray) -> np.ndarray:
-        return (
-            automatic
-            if self.reg_covar == "auto"
-            else np.full(len(automatic), self.reg_covar, float)
-        )
+        if self.reg_covar == "auto":
+            return automatic
+        return np.full(len(automatic), self.reg_covar, float)
 
     def _start(
         self, design: Design, generator: np.random.Generator, floors: np.ndarray | None
@@ -246,25 +245,32 @@ class GaussianMixture(DensityMixin, Estimator):
         self.weights_, self.means_, self.covariances_ = found[:3]
         self.precisions_cholesky_, self.precisions_ = found[3:]
         self.reg_covar_, self.converged_, self.n_iter_ = run.floors, run.converged, len(run.bounds)
-        self.lower_bounds_, self.lower_bound_ = (
-            run.bounds,
-            run.bounds[-1] if run.bounds else -np.inf,
-        )
+        self.lower_bounds_ = run.bounds
+        self.lower_bound_ = run.bounds[-1] if run.bounds else -np.inf
+
+    def _fitted_kind(self) -> str:
+        return self.__dict__.get("_kind", self.covariance_type)
 
     def _components(self, centre: np.ndarray) -> Components:
         """Read the attributes, which users may have set."""
-        kind = self.__dict__.get("_kind", self.covariance_type)
-        k, roots = len(self.weights_), np.asarray(self.precisions_cholesky_, float)
-        if self.means_.shape != (k, len(centre)) or roots.shape != covariance_shape(
-            kind, k, len(centre)
-        ):
+        kind, k, d = self._fitted_kind(), len(self.weights_), len(centre)
+        roots = np.asarray(self.precisions_cholesky_, float)
+        if self.means_.shape != (k, d) or roots.shape != covariance_shape(kind, k, d):
             raise ValueError("weights_, means_ and precisions_cholesky_ have shapes that disagree.")
-        if kind in MATRIX_KINDS and len(centre) > 1 and roots[..., 1, 0].any():  # not upper
-            roots = inverse_roots(kind, np.linalg.inv(squared(kind, roots)))
-        return Components(kind, np.asarray(self.weights_, float), self.means_ - centre, roots)
+        weights = np.asarray(self.weights_, float)
+        return Components(kind, weights, self.means_ - centre, upper_roots(kind, roots))
+
+    def _check_query(self, X: MatrixLike) -> np.ndarray:
+        """A model may be put together from its attributes, with no ``fit``."""
+        if "n_features_in_" in self.__dict__ or "means_" not in self.__dict__:
+            return check_query(self, X, sparse=False)
+        X, d = check_matrix(X, sparse=False, estimator=self), self.means_.shape[1]
+        if X.shape[1] != d:
+            raise ValueError(f"X has {X.shape[1]} columns, and means_ has {d}.")
+        return X
 
     def _evaluate(self, X: MatrixLike, shares: bool) -> tuple[np.ndarray, np.dtype]:
-        X = check_query(self, X, sparse=False)
+        X = self._check_query(X)
         centre = self.means_[np.argmax(self.weights_)].astype(float)
         rows, model = Rows(X, centre, True, None, thread_count(None)), self._components(centre)
         out = empty_result((len(X), len(self.weights_)) if shares else (len(X),), float)
@@ -302,19 +308,17 @@ class GaussianMixture(DensityMixin, Estimator):
         counts = generator.multinomial(n_samples, weights / weights.sum())
         parts = []
         for c, count in enumerate(counts):
-            noise, root = (
-                generator.normal(size=(count, means.shape[1])),
-                roots if kind == "tied" else roots[c],
-            )
-            parts.append(
-                means[c] + (noise @ np.linalg.inv(root) if kind in MATRIX_KINDS else noise / root)
-            )
+            noise = generator.normal(size=(count, means.shape[1]))
+            root = roots if kind == "tied" else roots[c]
+            gaps = noise @ np.linalg.inv(root) if kind in MATRIX_KINDS else noise / root
+            parts.append(means[c] + gaps)
         return np.vstack(parts).astype(self.means_.dtype), np.repeat(np.arange(len(counts)), counts)
 
     def _n_parameters(self) -> int:
-        k, d = self.means_.shape
-        size = self.precisions_cholesky_.size
-        return k * d + k - 1 + (size // d * (d + 1) // 2 if self._kind in MATRIX_KINDS else size)
+        (k, d), size = self.means_.shape, np.size(self.precisions_cholesky_)
+        if self._fitted_kind() in MATRIX_KINDS:
+            size = size // d * (d + 1) // 2
+        return k * d + k - 1 + size
 
     def bic(self, X: MatrixLike) -> float:
         """Return the Bayesian information criterion on X; lower is better."""

@@ -10,16 +10,11 @@ def log_volume(shape: str, p: float, d: int) -> float:
     """Return the log of the kernel's integral: the unit ball's volume times that of d r^(d-1) K."""
     ball = d * (math.log(2) + math.lgamma(1 + 1 / p)) - math.lgamma(1 + d / p)
     if shape == "cosine":
-        return ball + math.log(
-            quad(
-                lambda u: math.cos(math.pi / 2 * u ** (1 / d)),
-                0,
-                1,
-                epsabs=0,
-                epsrel=1e-11,
-                limit=200,
-            )[0]
-        )
+
+        def profile(u: float) -> float:
+            return math.cos(math.pi / 2 * u ** (1 / d))
+
+        return ball + math.log(quad(profile, 0, 1, epsabs=0, epsrel=1e-11, limit=200)[0])
     radial = {
         "gaussian": d / 2 * math.log(2) + math.lgamma(d / 2 + 1),
         "exponential": math.lgamma(d + 1),

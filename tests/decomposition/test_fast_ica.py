@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 
 from mlcore.decomposition import FastICA
@@ -61,3 +62,11 @@ def test_what_cannot_be_done_is_said():
         FastICA(fun="exp", fun_args={"alpha": 1}).fit(MIXED)
     with pytest.raises(ValueError, match="rows of X are equal"):
         FastICA().fit(np.ones((9, 2)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_deflation_gives_scikit_learn_s_signs(seed):
+    X = np.random.default_rng(seed).laplace(size=(1000, 3)) @ [[1, 1, 0], [1, 2, 1], [0, 1, 3]]
+    settings = {"algorithm": "deflation", "fun": "cube", "random_state": seed}
+    expected = decomposition.FastICA(**settings).fit_transform(X)
+    assert_allclose(FastICA(**settings).fit_transform(X), expected, atol=1e-6)

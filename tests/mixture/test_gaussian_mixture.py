@@ -129,3 +129,15 @@ def test_what_cannot_be_done_is_said():
         GaussianMixture(precisions_init=-np.eye(2)[None]).fit(X)
     with pytest.warns(ConvergenceWarning, match="did not converge in 1 steps"):
         GaussianMixture(2, max_iter=1).fit(X)
+
+
+def test_a_model_may_be_put_together_from_any_roots_of_its_precisions():
+    root = np.array([[1.0, 0, 0], [0, 2, 0], [3, 0, 1]])  # lower, but not next to the diagonal
+    model, X = GaussianMixture(), np.random.default_rng(0).normal(size=(20, 3))
+    model.weights_, model.means_ = np.ones(1), np.ones((1, 3))
+    model.precisions_cholesky_ = root[None]
+    expected = multivariate_normal(np.ones(3), np.linalg.inv(root @ root.T)).logpdf(X)
+    assert_allclose(model.score_samples(X), expected)
+    assert_allclose(model.aic(X), 2 * 9 - 2 * expected.sum())
+    with pytest.raises(ValueError, match="2 columns"):
+        model.predict(X[:, :2])

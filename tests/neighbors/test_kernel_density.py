@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from scipy.stats import gaussian_kde
+from sklearn.metrics.pairwise import haversine_distances
 
 from mlcore.neighbors import KernelDensity
 
@@ -83,3 +84,32 @@ def test_a_tolerance_bounds_the_shortfall(tolerance):
     )
     assert (rough < exact).any()
     assert_allclose(rough, exact, **{"rtol": 0} | tolerance)
+
+
+@pytest.mark.parametrize("kernel", LOG_PROFILES)
+@pytest.mark.parametrize("bandwidth", [0.5, 5])
+def test_a_density_on_the_sphere_has_unit_mass_and_its_samples_follow_it(kernel, bandwidth):
+    X, weights = np.array([[1.4, 0.2], [-0.3, 3.1]]), np.array([1, 3])  # a pole, the date line
+    model = KernelDensity(metric="haversine", kernel=kernel, bandwidth=bandwidth)
+    model.fit(X, sample_weight=weights)
+    steps = np.arange(20_000)  # a spiral of points that stand for equal areas
+    grid = np.c_[np.arcsin((steps + 0.5) / 10_000 - 1), steps * np.pi * (3 - 5**0.5) % (2 * np.pi)]
+    with np.errstate(all="ignore"):
+        sums = np.exp(LOG_PROFILES[kernel](haversine_distances(grid, X) / bandwidth)) @ weights
+    densities = np.exp(model.score_samples(grid))
+    assert_allclose(densities / densities.sum(), sums / sums.sum(), atol=1e-12)
+    assert_allclose(4 * np.pi * densities.mean(), 1, rtol=5e-3)
+    drawn = haversine_distances(model.sample(20_000, random_state=0), X)
+    expected = np.average(haversine_distances(grid, X), 0, densities)
+    assert_allclose(drawn.mean(axis=0), expected, atol=0.02)
+
+
+def test_a_small_patch_of_the_sphere_is_a_plane():
+    X = np.random.default_rng(0).normal(0, 1e-7, (50, 2))
+    on_sphere = KernelDensity(metric="haversine", bandwidth="scott").fit(X).score_samples(X)
+    assert_allclose(on_sphere, KernelDensity(bandwidth="scott").fit(X).score_samples(X))
+
+
+def test_degrees_are_refused():
+    with pytest.raises(ValueError, match="radians"):
+        KernelDensity(metric="haversine").fit([[48.9, 2.4]])
