@@ -114,19 +114,18 @@ class LabelSpreading(ClassifierMixin, Estimator):
 
     def _encode(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """Set the classes; return the labelled rows and their classes' places."""
-        labels = np.asarray(y)
-        blank = np.zeros(n_rows, bool)
-        if labels.dtype.kind in "OU" and labels.size == n_rows:
-            labels = labels.ravel()
-            blank = np.array([label in (-1, "-1") for label in labels.tolist()])
-            y = labels[~blank] if not blank.all() else np.full(n_rows, -1)
-            blank &= not blank.all()
-        labels = check_labels(self, y, n_rows - blank.sum())
-        kept = labels != -1 if labels.dtype.kind in "if" else np.ones(len(labels), bool)
-        if not kept.any():
+        labels, rows = np.asarray(y), np.arange(n_rows)
+        if labels.dtype.kind in "OU" and labels.size == n_rows:  # -1 may lie among strings
+            rows = np.flatnonzero([label not in (-1, "-1") for label in labels.ravel().tolist()])
+            y = labels.ravel()[rows]
+        if len(rows):
+            labels = check_labels(self, y, len(rows))
+            if labels.dtype.kind in "if":
+                rows, labels = rows[labels != -1], labels[labels != -1]
+        if not len(rows):
             raise ValueError("Every label is -1, which means none. Label at least one row.")
-        self.classes_, codes = encode_labels(labels[kept])
-        return np.flatnonzero(~blank)[kept], codes
+        self.classes_, codes = encode_labels(labels)
+        return rows, codes
 
     def _scaled(self, X: Any) -> Matrix:
         if self._gains is None:

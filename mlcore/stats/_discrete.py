@@ -36,7 +36,8 @@ class Counted(Model):
 
     def _mle(self) -> np.ndarray:
         self._seen()
-        return self._counts()[1] / self._counts()[1].sum()
+        counts = self._counts()[1]
+        return counts / counts.sum()
 
     def _modal_weights(self) -> np.ndarray:
         """Where a concentration is below 1 the density is unbounded, at a probability of 0."""
@@ -65,8 +66,11 @@ class Counted(Model):
         return np.exp(log_shares(self._concentrations()))
 
     def _draw(self, n: int, predictive: bool, generator: np.random.Generator) -> np.ndarray:
-        outcomes, logs = (self._counts()[0], None) if predictive else self._log_table()
-        shares = self._predictive() if logs is None else np.exp(logs)
+        if predictive:
+            outcomes, shares = self._counts()[0], self._predictive()
+        else:
+            outcomes, logs = self._log_table()
+            shares = np.exp(logs)
         return outcomes[generator.choice(len(shares), n, p=shares)]
 
     def _intervals(self, level: float) -> np.ndarray:
@@ -153,7 +157,8 @@ class Bernoulli(Counted):
     def map_(self) -> float:
         if self._fixed is not None:
             return float(self._fixed)
-        return float(self._modal_weights()[1] / self._modal_weights().sum())
+        weights = self._modal_weights()
+        return float(weights[1] / weights.sum())
 
     @property
     def posterior_(self) -> Any:
@@ -204,10 +209,8 @@ class Categorical(Counted):
         table = dict(
             probabilities if isinstance(probabilities, Mapping) else enumerate(probabilities)
         )
-        if (
-            not all(map(number(0, 1, "[]").accepts, table.values()))
-            or abs(sum(table.values()) - 1) > 1e-6
-        ):
+        valid = all(map(number(0, 1, "[]").accepts, table.values()))
+        if not valid or abs(sum(table.values()) - 1) > 1e-6:
             raise ValueError(f"Probabilities must be from 0 to 1 and sum to 1, unlike {table}.")
         model = cls()
         model._fixed = table
@@ -254,7 +257,7 @@ class Categorical(Counted):
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         declared = self._declared()
-        seen = self._statistics or {} if declared and self.prior is not None else self._seen()
+        seen = (self._statistics or {}) if declared and self.prior is not None else self._seen()
         outcomes = declared or sorted(seen)
         counts = np.array([seen.get(outcome, 0) for outcome in outcomes], float)
         return np.array(outcomes), counts, self._prior_counts(outcomes)

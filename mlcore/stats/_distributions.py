@@ -50,12 +50,10 @@ class StudentT:
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
         d, df = len(self.loc), self.df
-        squares = (linalg.solve_triangular(self.root, (x - self.loc).T, lower=True) ** 2).sum(
-            axis=0
-        )
-        level = (
-            special.gammaln(d / 2) - special.betaln(d / 2, df / 2) - d / 2 * math.log(df * math.pi)
-        )
+        white = linalg.solve_triangular(self.root, (x - self.loc).T, lower=True)
+        squares = np.square(white).sum(axis=0)
+        level = special.gammaln(d / 2) - special.betaln(d / 2, df / 2)
+        level -= d / 2 * math.log(df * math.pi)
         return level - np.log(self.root.diagonal()).sum() - (df + d) / 2 * np.log1p(squares / df)
 
     def rvs(self, size: int = 1, random_state: RandomState = None) -> np.ndarray:
@@ -84,10 +82,8 @@ class NormalInverseWishart:
 
     def __post_init__(self) -> None:
         name = type(self).__name__
-        for field, value in zip(
-            ("mean", "scale"), checked_shape(name, self.mean, self.scale), strict=True
-        ):
-            object.__setattr__(self, field, value)
+        mean, scale = checked_shape(name, self.mean, self.scale)
+        vars(self).update(mean=mean, scale=scale)  # frozen against assignment
         number(0).check(name, "count", self.count)
         number(len(self.mean) - 1).check(name, "df", self.df)
 

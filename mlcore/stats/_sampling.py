@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.parameters import CALLABLE, NONE, Rule, integer, number
 from mlcore._core.randomness import RandomState, generator_of
+from mlcore._core.rows import take_rows
 from mlcore._core.tables import Table
 from mlcore.stats._model import Model
 
@@ -55,7 +55,7 @@ def standard_error(
         values = check_matrix(np.asarray(rows).reshape(n, -1), "data", sparse=False)
         return (values.std(axis=0, ddof=1, dtype=float) / np.sqrt(n)).reshape(rows.shape[1:])[()]
     generator = generator_of(random_state)
-    draws = (_safe_indexing(rows, generator.integers(n, size=n)) for _ in range(n_resamples))
+    draws = (take_rows(rows, generator.integers(n, size=n)) for _ in range(n_resamples))
     return _finite(list(map(statistic, draws)), "resamples").std(axis=0, ddof=1)
 
 
