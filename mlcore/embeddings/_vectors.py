@@ -156,9 +156,8 @@ class WordVectors:
         distances, found = self._search.kneighbors(query[None], min(len(self), topn + len(given)))
         ranked = zip(found[0].tolist(), distances[0].tolist(), strict=True)
         barred = set(given.tolist())
-        return [(self.words[at], 1 - distance) for at, distance in ranked if at not in barred][
-            :topn
-        ]
+        others = [(self.words[at], 1 - distance) for at, distance in ranked if at not in barred]
+        return others[:topn]
 
     def analogy(self, a: str, b: str, c: str) -> str:
         """Return the word, other than these, that is to ``c`` as ``b`` is to ``a``."""

@@ -15,8 +15,14 @@ from mlcore._kernels.neural.layers import Stack
 from mlcore.embeddings import WordVectors
 from mlcore.language._base import LanguageModel
 from mlcore.neural_network._descent import DESCENT_RULES, Data, Run, check_divergence
-from mlcore.neural_network._layers import Layer, propagate, random_weights
-from mlcore.neural_network._network import ACTIVATION, SIZES
+from mlcore.neural_network._layers import (
+    ACTIVATION,
+    SIZES,
+    Layer,
+    listed_sizes,
+    propagate,
+    random_weights,
+)
 
 _START_SIZE = 0.3  # of an embedding's entries; given vectors are scaled to it
 _BLOCK_VALUES = 2**21
@@ -123,10 +129,7 @@ class NeuralLanguageModel(LanguageModel):
 
     def _train(self, corpus: Corpus) -> None:
         rng, n_words = generator_of(self.random_state), len(self.words_)
-        embedding, sizes = (
-            self._embedding(rng),
-            np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist(),
-        )
+        embedding, sizes = self._embedding(rng), listed_sizes(self.hidden_layer_sizes)
         widths = [embedding.shape[1] * (self.order - 1), *sizes, n_words]
         dense = [random_weights(*shape, self.activation, rng) for shape in pairwise(widths)]
         counts = 1 + sum(
@@ -146,9 +149,8 @@ class NeuralLanguageModel(LanguageModel):
             for grams in self._corpus_grams(corpus):
                 order = rng.permutation(len(grams)).astype(np.int32)
                 data = Data(grams[:, :-1].copy(), grams[:, -1:].astype(np.float32), None, order)
-                totals += np.array([run.mean_loss(data, self.learning_rate_init, rng), 1]) * len(
-                    grams
-                )
+                loss = run.mean_loss(data, self.learning_rate_init, rng)
+                totals += loss * len(grams), len(grams)
             check_divergence(self, totals[0] / totals[1], 1)
             self.loss_curve_.append(float(totals[0] / totals[1]))
         self.vectors_ = WordVectors(self.words_, layers[0].weights[:-1])

@@ -131,10 +131,8 @@ class NGramModel(LanguageModel):
         self.discounts_[k] = (
             _estimated_discounts(counts) if self.discount == "auto" else self.discount
         )
-        taken, context = (
-            self.discounts_[k, np.minimum(counts, 3) - 1],
-            level["grams"] // len(self.words_),
-        )
+        taken = self.discounts_[k, np.minimum(counts, 3) - 1]
+        context = level["grams"] // len(self.words_)
         totals = np.bincount(context, counts)
         level["own"] = (counts - taken) / totals[context]
         level["spared"] = np.bincount(context, taken) / totals

@@ -15,9 +15,9 @@ from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
 from mlcore.neural_network._classifier import MLPClassifier
 from mlcore.neural_network._descent import Data
-from mlcore.neural_network._layers import propagate
-from mlcore.neural_network._network import ACTIVATION, Head, Network
-from mlcore.neural_network._units import Units, column_units, usable
+from mlcore.neural_network._layers import ACTIVATION, listed_sizes, propagate
+from mlcore.neural_network._network import Head, Network
+from mlcore.neural_network._units import Units, usable
 
 
 class Autoencoder(Network):
@@ -113,12 +113,11 @@ class Autoencoder(Network):
         X_val: MatrixLike = None,
     ) -> Self:
         """Train until the loss stalls: with ``early_stopping``, the loss on held-out rows."""
-        if not self._sizes():
+        if not listed_sizes(self.hidden_layer_sizes):
             raise ValueError("hidden_layer_sizes is empty. Give at least the size of the code.")
         X = check_training(self, X, sparse=False)
         data = Data.of(X, None, check_sample_weight(sample_weight, len(X)))
         self._heads = [Head("squared_error", X.shape[1])]
-        self._outputs = usable(column_units(X, data.weights), common=True)
         self._train(data, None if X_val is None else Data.of(self._query(X_val), None, None))
         return self
 
@@ -159,8 +158,8 @@ class Autoencoder(Network):
         activation = self.code_activation or (self.activation if self.sparsity else "identity")
         return [*outer, (size, activation, self.dropout, self.sparsity), *outer[::-1]]
 
-    def _input_units(self, found: Units) -> Units:
-        return self._outputs
+    def _learn_column_units(self, found: Units) -> None:
+        self._inputs = self._outputs = usable(found, common=True)
 
     def _shares(self) -> tuple[np.ndarray, float]:
         return np.full(self.n_features_in_, 1 / self.n_features_in_), float(self._loss_scales()[0])

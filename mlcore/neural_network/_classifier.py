@@ -13,24 +13,13 @@ from sklearn.utils.metaestimators import available_if
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query
 from mlcore._core.randomness import RandomState
-from mlcore._core.targets import check_labels, encode_labels
+from mlcore._core.targets import check_labels
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import CLASS_WEIGHT, with_class_weights
 from mlcore.neural_network._descent import Data
 from mlcore.neural_network._network import Head
-from mlcore.neural_network._supervised import MLP
+from mlcore.neural_network._supervised import MLP, codes_of
 from mlcore.neural_network._units import Units
-
-
-def codes_of(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return each label's position among the classes."""
-    found, codes = encode_labels(labels)
-    places = {label: at for at, label in enumerate(classes.tolist())}
-    if new := [label for label in found.tolist() if label not in places]:
-        raise ValueError(
-            f"y has the classes {new}, which are not among the model's {list(places)}."
-        )
-    return np.array([places[label] for label in found.tolist()], np.int32)[codes]
 
 
 class MLPClassifier(ClassifierMixin, MLP):
@@ -224,7 +213,17 @@ class MLPClassifier(ClassifierMixin, MLP):
     def _strata(self, data: Data) -> np.ndarray | None:
         return None if self._multilabel or data.targets is None else data.targets[:, 0]
 
-    def _held_out_score(self, data: Data) -> float:
-        raw, targets, weights = self._held_out_rows(data)
+    def _check_warm_start(self, data: Data) -> None:
+        codes = self._strata(data)
+        if codes is not None and len(present := np.unique(codes)) < len(self.classes_):
+            absent = np.delete(self.classes_, present.astype(np.intp)).tolist()
+            raise ValueError(
+                f"warm_start goes on from a model with the classes {absent}, which y lacks. Use "
+                "partial_fit for a batch of rows, or set warm_start=False to start again."
+            )
+
+    def _held_out_score(
+        self, raw: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> float:
         right = (self._codes(raw).reshape(targets.shape) == targets).all(axis=1)
         return float(np.average(right, weights=weights))

@@ -111,11 +111,8 @@ class Descending(Estimator):
             ax = pyplot.subplots(layout="constrained")[1]
         ax.plot(range(1, len(self.loss_curve_) + 1), self.loss_curve_, label="training")
         if held_out := self.validation_loss_curve_:
-            ax.plot(
-                np.arange(-len(held_out), 0) + len(self.loss_curve_) + 1,
-                held_out,
-                label="validation",
-            )
+            epochs = np.arange(-len(held_out), 0) + len(self.loss_curve_) + 1
+            ax.plot(epochs, held_out, label="validation")
         ax.set(xlabel="epoch", ylabel="loss")
         ax.legend()
         return ax
@@ -180,7 +177,7 @@ class Descending(Estimator):
         data: Data,
         held_out: Data | None,
         rng: np.random.Generator,
-        after_epoch: Callable[[], None] = lambda: None,
+        after_epoch: Callable[[Run, Data], None] = lambda run, held_out: None,
     ) -> int:
         """Train until the loss stalls. Return how many epochs back the weights were restored."""
         best, best_epoch, best_values, n_stalled = math.inf, 0, [], 0
@@ -191,7 +188,7 @@ class Descending(Estimator):
                 held_loss = run.mean_loss(held_out)
                 self.validation_loss_curve_ = [*self.validation_loss_curve_, held_loss * run.unit]
                 loss = held_loss if stops_early else loss
-                after_epoch()
+                after_epoch(run, held_out)
             too_soon = stops_early and self._n_steps < _PATIENT_STEPS
             n_stalled = 0 if too_soon or loss < best - self.tol else n_stalled + 1
             if loss < best:
@@ -203,15 +200,15 @@ class Descending(Estimator):
                     break
                 self._rate_share, n_stalled = self._rate_share / 5, 0
         else:
-            self._warn_unfinished()
+            self._warn_unfinished("max_iter")
         for layer, values in zip(run.layers, best_values, strict=False):
             layer.values[:] = values
         return self.n_iter_ - best_epoch if best_values else 0
 
-    def _warn_unfinished(self) -> None:
+    def _warn_unfinished(self, limit: str) -> None:
         warnings.warn(
-            f"{type(self).__name__} reached max_iter={self.max_iter} while its loss was still "
-            "falling. Raise max_iter for a closer fit.",
+            f"{type(self).__name__} reached {limit}={getattr(self, limit)} while its loss was "
+            f"still falling. Raise {limit} for a closer fit.",
             ConvergenceWarning,
             stacklevel=6,
         )

@@ -1,14 +1,28 @@
 """Layers as the engine trains them, and as users get them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlcore._core.memory import aligned_zeros, memory_limit, require_memory
+from mlcore._core.parameters import Rule, integer, one_of
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix
 from mlcore._kernels.neural.forward import forward
 from mlcore._kernels.neural.learner import stride_of
+
+SIZES = integer(1) | Rule(
+    lambda sizes: (
+        isinstance(sizes, tuple | list | range | np.ndarray) and all(map(integer(1).accepts, sizes))
+    ),
+    "a sequence of such integers",
+)
+ACTIVATION = one_of("relu", "tanh", "logistic", "identity")
+
+
+def listed_sizes(sizes: Any) -> list[int]:
+    """Return what ``SIZES`` accepts as a list."""
+    return np.atleast_1d(sizes).astype(int).tolist()
 
 
 class Layer(NamedTuple):

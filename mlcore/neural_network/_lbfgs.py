@@ -1,5 +1,7 @@
 """Whole-batch training: SciPy's L-BFGS on the engine's gradient."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
@@ -8,8 +10,13 @@ from mlcore._kernels.neural.layers import Stack
 from mlcore.neural_network._descent import Data, Run
 
 
-def minimise(run: Run, data: Data, n_frozen: int, options: dict[str, float]) -> OptimizeResult:
-    """Move the layers that are not frozen towards a local minimum. The shares must be equal."""
+def minimise(
+    run: Run, data: Data, n_frozen: int, options: dict[str, float], steps: Iterator[int]
+) -> OptimizeResult:
+    """Move the layers that are not frozen towards a local minimum. The shares must be equal.
+
+    Each iteration takes one of the ``steps``, which moves a progress bar.
+    """
     layers, engine, share, total = run.layers[n_frozen:], run.engine, run.shares[0], data.total()
     assert isinstance(engine, Stack)
     ends = np.cumsum([layer.weights.size for layer in layers])[:-1]
@@ -27,8 +34,14 @@ def minimise(run: Run, data: Data, n_frozen: int, options: dict[str, float]) -> 
         )
         return loss, np.concatenate([part.ravel() for part in slopes], dtype=np.float64) / total
 
+    def count(intermediate_result: OptimizeResult) -> None:
+        next(steps, None)
+
+    next(steps)
     start = np.concatenate([layer.weights.ravel() for layer in layers], dtype=np.float64)
     with serial_blas:
-        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        found = minimize(
+            objective, start, jac=True, method="L-BFGS-B", options=options, callback=count
+        )
     place(found.x)
     return found

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, Tags
 
+from mlcore._core.cells import tidy
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_query, check_training
@@ -18,21 +19,16 @@ from mlcore._core.randomness import RandomState
 from mlcore._core.targets import check_labels, check_targets
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
-from mlcore.neural_network._classifier import codes_of
 from mlcore.neural_network._descent import Data
 from mlcore.neural_network._network import Head, Network
-from mlcore.neural_network._supervised import TRANSFER_RULES, has_validation_set
+from mlcore.neural_network._supervised import codes_of, has_validation_set
+from mlcore.neural_network._transfer import TRANSFER_RULES
 from mlcore.neural_network._units import Units, column_units, usable
 
 _KINDS = ("classification", "regression")
 _MOST_CLASSES = 20  # whole numbers with more values than this are taken for amounts
 #: Which rows have a label, and those labels.
 Column = tuple[np.ndarray, np.ndarray]
-
-
-def _is_missing(label: Any) -> bool:
-    """NaN differs from itself, and pandas' NA will not say."""
-    return label is None or str(label == label) != "True" or label == ""
 
 
 def _column(labels: Any, name: Any, n_rows: int) -> Column:
@@ -44,7 +40,7 @@ def _column(labels: Any, name: Any, n_rows: int) -> Column:
     if values.dtype.kind in "biufc":
         known = values == values
         return known, values[known]
-    known = np.array([not _is_missing(label) for label in values.tolist()])
+    known = np.array([tidy(label) is not None for label in values.tolist()])
     values = values[known]
     mixed = len({isinstance(label, str) for label in values}) > 1
     return known, values if mixed else np.array(values.tolist())
@@ -73,8 +69,8 @@ def _kind_of(labels: np.ndarray) -> str:
 class MultiTaskMLP(Network):
     """Shared hidden layers, with a head for each target.
 
-    y is a frame, a dict of columns or an array. None, NaN and "" are missing labels, and only
-    their own task ignores that row. Amounts are standardised, so their units do not matter.
+    y is a frame, a dict of columns or an array. None, NaN and blank text are missing labels, and
+    only their own task ignores that row. Amounts are standardised, so their units do not matter.
 
     Parameters
     ----------
@@ -262,13 +258,8 @@ class MultiTaskMLP(Network):
         return columns
 
     def _starts(self) -> dict[Any, int]:
-        return dict(
-            zip(
-                self.tasks_,
-                accumulate((head.width for head in self._heads), initial=0),
-                strict=False,
-            )
-        )
+        starts = accumulate((head.width for head in self._heads), initial=0)
+        return dict(zip(self.tasks_, starts, strict=False))
 
     def _data(self, X: Matrix, columns: dict[Any, Column], weights: np.ndarray | None) -> Data:
         targets = np.full((X.shape[0], len(self._same_tasks(columns))), np.nan, np.float32)

@@ -100,10 +100,8 @@ class NADE(DensityMixin, Descending):
         X_val: MatrixLike = None,
     ) -> Self:
         """Maximise the likelihood: with ``early_stopping``, that of held-out rows."""
-        X, rng = (
-            self._bits(check_training(self, X, sparse=False)),
-            generator_of(self.random_state),
-        )
+        X = self._bits(check_training(self, X, sparse=False))
+        rng = generator_of(self.random_state)
         data, held_out = Data.of(X, None, check_sample_weight(sample_weight, len(X))), None
         if X_val is not None:
             held_out = Data.of(self._bits(check_query(self, X_val, sparse=False)), None, None)
@@ -113,20 +111,16 @@ class NADE(DensityMixin, Descending):
             random_weights(X.shape[1], self.n_hidden + 1, "logistic", rng) for _ in range(2)
         )
         share_set = column_units(X, data.weights).centre
-        into[:, -1], out[:-1, -1] = (
-            0,
-            logit((share_set * len(data.rows) + 1) / (len(data.rows) + 2)),
-        )
+        into[:, -1] = 0  # the last column is no hidden unit: in ``out`` it holds each bit's bias
+        out[:-1, -1] = logit((share_set * len(data.rows) + 1) / (len(data.rows) + 2))
         layers = [Layer.of(into, self.alpha), Layer.of(out, self.alpha)]
         batch_size = self._batch_size(len(data.rows))
         self._forget()
         run = Run(Nade(*self._engine_settings(layers, batch_size)), layers, batch_size, np.ones(1))
         self._descend(run, data, held_out, rng)
         into, out = (layer.weights.astype(np.float64) for layer in layers)
-        self.coefs_, self.intercepts_ = (
-            [into[:-1, :-1], out[:-1, :-1]],
-            [into[-1, :-1], out[:-1, -1]],
-        )
+        self.coefs_ = [into[:-1, :-1], out[:-1, :-1]]
+        self.intercepts_ = [into[-1, :-1], out[:-1, -1]]
         return self
 
     def score_samples(self, X: MatrixLike) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A stack of dense layers on a table: what classifiers, regressors and autoencoders share."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,22 +12,33 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.inputs import check_query
 from mlcore._core.parameters import Rule, integer, number, one_of
+from mlcore._core.progress import progress
 from mlcore._core.randomness import RandomState, generator_of, seed_of
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._kernels.neural.layers import Stack
 from mlcore.neural_network._descent import DESCENT_RULES, Data, Descending, Run, check_divergence
-from mlcore.neural_network._layers import Layer, propagate, random_weights
+from mlcore.neural_network._layers import (
+    ACTIVATION,
+    SIZES,
+    Layer,
+    listed_sizes,
+    propagate,
+    random_weights,
+)
 from mlcore.neural_network._lbfgs import minimise
+from mlcore.neural_network._transfer import packed_layers, unpacked_layers
 from mlcore.neural_network._units import Units, column_units, in_units, standardised, usable
 
-SIZES = integer(1) | Rule(
-    lambda sizes: (
-        isinstance(sizes, tuple | list | np.ndarray) and all(map(integer(1).accepts, sizes))
-    ),
-    "a sequence of such integers",
-)
-ACTIVATION = one_of("relu", "tanh", "logistic", "identity")
 _AUTO_ALPHA = 1e-4
+
+
+def _stored_like(X: Matrix, other: Matrix) -> Matrix:
+    """Return X in the other's precision, and sparse only if that is: one engine reads both."""
+    if sp.issparse(other):
+        X = sp.csr_array(X)
+    elif not isinstance(X, np.ndarray):
+        X = X.toarray()
+    return X.astype(other.dtype, copy=False)
 
 
 class Head(NamedTuple):
@@ -38,7 +50,7 @@ class Head(NamedTuple):
 
 
 class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
-    """A subclass sets ``_heads`` and ``_outputs``, the units of the last layer, before training."""
+    """A subclass sets ``_heads`` and ``_outputs``, the units of the last layer, for training."""
 
     _rules = DESCENT_RULES | {
         "hidden_layer_sizes": SIZES,
@@ -78,13 +90,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
         Rule(lambda value: integer(0).accepts(value) and value <= n, f"0 to {n}").check(
             "transfer", "freeze", freeze
         )
-        pretrained = {
-            "coefs": [coef.copy() for coef in self.coefs_[:n]],
-            "intercepts": [intercept.copy() for intercept in self.intercepts_[:n]],
-            "activations": self._activations[:n],
-            "columns": list(getattr(self, "feature_names_in_", ())),
-        }
-        sizes = tuple(map(len, self.intercepts_[:n]))
+        pretrained, sizes = packed_layers(self, n), tuple(map(len, self.intercepts_[:n]))
         return model.set_params(pretrained=pretrained, freeze=freeze, hidden_layer_sizes=sizes)
 
     def __sklearn_tags__(self) -> Tags:
@@ -106,62 +112,43 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
     def _raw(self, X: Matrix) -> np.ndarray:
         return propagate(X, self.coefs_, self.intercepts_, self._activations, self.n_jobs)
 
-    def _sizes(self) -> list[int]:
-        return np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
-
     def _hidden(self) -> list[tuple[int, str, float, float]]:
         """Return each hidden layer's width, activation, dropout and L1 penalty."""
-        names = [
-            *(self.pretrained or {}).get("activations", []),
-            *[self.activation] * len(self._sizes()),
-        ]
+        names = dict(enumerate((self.pretrained or {}).get("activations", [])))
         return [
-            (size, name, self.dropout, 0.0)
-            for size, name in zip(self._sizes(), names, strict=False)
+            (size, names.get(at, self.activation), self.dropout, 0.0)
+            for at, size in enumerate(listed_sizes(self.hidden_layer_sizes))
         ]
 
-    def _input_units(self, found: Units) -> Units:
+    def _learn_column_units(self, found: Units) -> None:
         """A penalty in the caller's units would make a column of tiny units too steep."""
         units = usable(found)
         least = 0 if self.alpha == "auto" else (self.alpha / self._loss_scales().mean()) ** 0.5
-        return units._replace(scale=np.maximum(units.scale, min(least, 1)))
+        self._inputs = units._replace(scale=np.maximum(units.scale, min(least, 1)))
 
     def _ends(self, at: int, n_layers: int) -> tuple[Units | None, Units | None]:
         return self._inputs if at == 0 else None, self._outputs if at == n_layers - 1 else None
 
-    def _check_pretrained(self, widths: list[int]) -> list[tuple[np.ndarray, np.ndarray]]:
-        given = self.pretrained or {"coefs": [], "intercepts": [], "columns": []}
-        shapes, names = (
-            [coef.shape for coef in given["coefs"]],
-            list(getattr(self, "feature_names_in_", ())),
-        )
-        if shapes != list(pairwise(widths[:-1]))[: len(shapes)]:
-            raise ValueError(
-                f"The pretrained layers have shapes {shapes}, which do not fit X's {widths[0]} "
-                f"columns and hidden_layer_sizes={self.hidden_layer_sizes}."
-            )
-        if names and given["columns"] not in ([], names):
-            raise ValueError(
-                f"X has the columns {names}; the layers were trained on {given['columns']}."
-            )
-        if self.freeze > len(shapes):
-            raise ValueError(
-                f"freeze={self.freeze}, but {len(shapes)} layers are pretrained. Use transfer."
-            )
-        return list(zip(given["coefs"], given["intercepts"], strict=True))
+    def _standardised(self, layers: Iterable[Any], n_layers: int) -> list[np.ndarray]:
+        """Return the first layers, given as (weights, biases), as the engine sees them."""
+        return [
+            standardised(coef, intercept, *self._ends(at, n_layers))
+            for at, (coef, intercept) in enumerate(layers)
+        ]
 
     def _starting_weights(
         self, data: Data, fresh: bool, rng: np.random.Generator
     ) -> list[np.ndarray]:
         hidden = self._hidden()
-        widths = [data.X.shape[1], *(layer[0] for layer in hidden), len(self._outputs.scale)]
+        n_outputs = sum(head.width for head in self._heads)
+        widths = [data.X.shape[1], *(layer[0] for layer in hidden), n_outputs]
         self._activations = [*(layer[1] for layer in hidden), "identity"]
-        self._n_encoding, self.n_layers_ = len(self._sizes()), len(widths)
-        given = self._check_pretrained(widths)
+        self._n_encoding, self.n_layers_ = len(listed_sizes(self.hidden_layer_sizes)), len(widths)
+        given = unpacked_layers(self, widths)
         if fresh:
             self._forget()
             self._memory: dict[str, list[np.ndarray]] = {}
-            self._inputs = self._input_units(found := column_units(data.X, data.weights))
+            self._learn_column_units(found := column_units(data.X, data.weights))
         elif [np.shape(coef) for coef in self.coefs_] != list(pairwise(widths)):
             raise ValueError(
                 "The layers' sizes have changed, so training cannot go on. Fit afresh."
@@ -170,13 +157,11 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
             given = list(zip(self.coefs_, self.intercepts_, strict=True))
         if sp.issparse(data.X):
             self._inputs = self._inputs._replace(centre=np.zeros(widths[0]))
-        weights = [
-            standardised(*layer, *self._ends(at, len(hidden) + 1)) for at, layer in enumerate(given)
-        ]
+        weights = self._standardised(given, len(hidden) + 1)
         weights += [
             random_weights(*shape, self.activation, rng) for shape in pairwise(widths[len(given) :])
         ]
-        if not given:
+        if not given and len(data.rows) > 1:  # one row cannot tell which columns are constant
             weights[0][:-1][found.scale == 0] = 0  # nothing could train these away
         self._frozen = [(coef.copy(), intercept.copy()) for coef, intercept in given[: self.freeze]]
         return weights
@@ -197,9 +182,8 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
 
     def _shares(self) -> tuple[np.ndarray, float]:
         """Return each output's share of the objective, and the objective's unit."""
-        return np.repeat(
-            [head.weight for head in self._heads], [head.width for head in self._heads]
-        ), 1
+        _, widths, weights = zip(*self._heads, strict=True)
+        return np.repeat(weights, widths), 1
 
     def _begin(self, data: Data, fresh: bool, rng: np.random.Generator) -> Run:
         weights = self._starting_weights(data, fresh, rng)
@@ -232,8 +216,8 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
     def _generator(self, fresh: bool) -> np.random.Generator:
         return np.random.default_rng([seed_of(self.random_state), 0 if fresh else self.t_])
 
-    def _held_out_score(self, data: Data) -> float | None:
-        return None
+    def _score_epoch(self, run: Run, held_out: Data) -> None:
+        """Add to ``validation_scores_``, if this kind of network has a score to keep."""
 
     def _train(
         self,
@@ -242,32 +226,22 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
         fresh: bool = True,
         strata: np.ndarray | None = None,
     ) -> None:
-        rng, scores = self._generator(fresh), []
+        rng = self._generator(fresh)
         if held_out is not None:
-            like = (
-                sp.csr_array
-                if sp.issparse(data.X)
-                else lambda X: X.toarray() if sp.issparse(X) else X
-            )
-            held_out = held_out._replace(X=like(held_out.X).astype(data.X.dtype, copy=False))
+            held_out = held_out._replace(X=_stored_like(held_out.X, data.X))
         elif self.early_stopping and self.solver != "lbfgs":
             data, held_out = self._split(data, generator_of(self.random_state), strata)
         self._memory, self._rate_share = {}, 1.0
         run = self._begin(data, fresh, rng)
-
-        def score() -> None:
-            assert held_out is not None
-            self._store(run, data.X.dtype)
-            scores.append(self._held_out_score(held_out))
-
+        if fresh or held_out is None:
+            self.validation_scores_: list[float] | None = None
         if self.solver == "lbfgs":
             self._minimise(run, data)
             n_undone = 0
         else:
-            n_undone = self._descend(run, data, held_out, rng, score)
-        scored = bool(scores) and scores[0] is not None
-        self.validation_scores_ = scores if scored else None
-        self.best_validation_score_ = scores[-1 - n_undone] if scored else None
+            n_undone = self._descend(run, data, held_out, rng, self._score_epoch)
+        scores = self.validation_scores_
+        self.best_validation_score_ = scores[-1 - n_undone] if scores else None
         self.best_loss_ = None if self.early_stopping else min(self.loss_curve_)
         self._store(run, data.X.dtype)
         del self._frozen
@@ -276,24 +250,10 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Descending):
         if self.dropout:
             raise ValueError('solver="lbfgs" needs a fixed objective. Use "adam" with dropout.')
         options = {"maxiter": self.max_iter, "maxfun": self.max_fun, "gtol": self.tol}
-        found = minimise(run, data, self.freeze, options)
+        steps = iter(progress(self, range(self.max_iter), "step"))
+        found = minimise(run, data, self.freeze, options, steps)
         check_divergence(self, found.fun, np.inf)
         self.n_iter_, self.loss_ = found.nit, float(found.fun * run.shares[0] * run.unit)
         self.loss_curve_, self._untrained_loss = [*self.loss_curve_, self.loss_], np.inf
         if found.status == 1:
-            self._warn_unfinished()
-
-    def _train_further(self, data: Data, fresh: bool) -> None:
-        """Take one epoch, and keep the optimiser's memory for the next."""
-        if self.early_stopping:
-            raise ValueError("partial_fit does not support early_stopping=True. Use fit.")
-        rng = self._generator(fresh)
-        run = self._begin(data, fresh, rng)
-        self._epoch(run, data, rng)
-        self._memory = {
-            self.solver: [np.array([layer.first, layer.second]) for layer in run.layers]
-        }
-        self.n_iter_, self.best_loss_ = 1, min(self.loss_curve_)
-        self.validation_scores_ = self.best_validation_score_ = None
-        self._store(run, data.X.dtype)
-        del self._frozen
+            self._warn_unfinished("max_iter" if found.nit >= self.max_iter else "max_fun")

@@ -17,7 +17,7 @@ from mlcore._core.typing import Matrix, MatrixLike
 from mlcore.neural_network._descent import Data
 from mlcore.neural_network._network import Head
 from mlcore.neural_network._supervised import MLP
-from mlcore.neural_network._units import Units, column_units, usable
+from mlcore.neural_network._units import Units, column_units, pooled, usable
 
 
 class MLPRegressor(MultiOutputMixin, RegressorMixin, MLP):
@@ -113,7 +113,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, MLP):
     def partial_fit(
         self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Go on for one epoch over these rows. The first call's rows set the scales."""
+        """Go on for one epoch over these rows. The first 100 rows or more set the scales."""
         fresh = not hasattr(self, "coefs_")
         self._train_further(self._checked(X, y, sample_weight, fresh), fresh)
         return self
@@ -131,16 +131,24 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, MLP):
         if self.loss == "poisson" and y.min() < 0:
             raise ValueError(f'loss="poisson" takes counts, and y has the value {y.min():g}.')
         if fresh:
-            self._learn_units(column_units(y, weights))
+            self._learn_target_units(column_units(y, weights))
         elif y.shape[1] != self.n_outputs_ or self.loss != self._heads[0].loss:
             raise ValueError(
                 f"The model began with {self.n_outputs_} targets and {self._heads[0].loss}."
             )
-        targets = (y - self._targets.centre) / self._targets.scale
-        return Data.of(X, targets.astype(np.float32), weights)
+        return Data.of(X, self._standard_targets(y), weights)
 
-    def _learn_units(self, found: Units) -> None:
+    def _standard_targets(self, y: np.ndarray) -> np.ndarray:
+        return ((y - self._targets.centre) / self._targets.scale).astype(np.float32)
+
+    def _settle_targets(self, data: Data) -> Data:
+        y = self._targets.centre + self._targets.scale * data.targets
+        self._learn_target_units(pooled(self._found_targets, y, data.weights, self.t_))
+        return data._replace(targets=self._standard_targets(y))
+
+    def _learn_target_units(self, found: Units) -> None:
         """Counts are divided by their mean, which the last biases make up for."""
+        self._found_targets = found
         self.n_outputs_, common = len(found.scale), self.alpha != "auto"
         self._heads = [Head(self.loss, self.n_outputs_)]
         self.out_activation_ = "exp" if self.loss == "poisson" else "identity"
@@ -155,8 +163,9 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, MLP):
     def _shares(self) -> tuple[np.ndarray, float]:
         return np.full(self.n_outputs_, 1 / self.n_outputs_), float(self._loss_scales().mean())
 
-    def _held_out_score(self, data: Data) -> float:
-        raw, targets, weights = self._held_out_rows(data)
+    def _held_out_score(
+        self, raw: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> float:
         found = (self._linked(raw) - self._targets.centre) / self._targets.scale
         if len(found) < 2:
             raise ValueError("The validation set is too small: R^2 takes 2 rows.")

@@ -1,4 +1,4 @@
-"""What ``MLPClassifier`` and ``MLPRegressor`` share."""
+"""What the networks with targets share."""
 
 from typing import Any, Self
 
@@ -7,17 +7,28 @@ from numpy.typing import ArrayLike
 
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
-from mlcore._core.parameters import BOOLEAN, NONE, Rule, integer, number, one_of
+from mlcore._core.parameters import BOOLEAN, integer, number, one_of
+from mlcore._core.targets import encode_labels
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
-from mlcore.neural_network._descent import Data
+from mlcore.neural_network._descent import Data, Run
 from mlcore.neural_network._network import Network
+from mlcore.neural_network._transfer import TRANSFER_RULES
+from mlcore.neural_network._units import Units, in_units, pooled
 
-TRANSFER_RULES = {
-    "pretrained": NONE
-    | Rule(lambda value: isinstance(value, dict) and "coefs" in value, "what transfer sets"),
-    "freeze": integer(0),
-}
+_SCORED_AT_ONCE = 4096  # held-out rows, which are copied to be scored
+_SETTLING_ROWS = 100  # these give a scale to about 7%; after them, partial_fit's scales stay
+
+
+def codes_of(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position among the classes."""
+    found, codes = encode_labels(labels)
+    places = {label: at for at, label in enumerate(classes.tolist())}
+    if new := [label for label in found.tolist() if label not in places]:
+        raise ValueError(
+            f"y has the classes {new}, which are not among the model's {list(places)}."
+        )
+    return np.array([places[label] for label in found.tolist()], np.int32)[codes]
 
 
 def has_validation_set(X_val: MatrixLike, y_val: MatrixLike) -> bool:
@@ -48,6 +59,7 @@ class MLP(Network):
         }
     )
     warm_start: bool
+    _settling = False  # whether partial_fit has seen too few rows to know their scales
 
     @atomic_fit
     def fit(
@@ -65,12 +77,59 @@ class MLP(Network):
         """
         fresh = not (self.warm_start and hasattr(self, "coefs_"))
         data, held_out = self._checked(X, y, sample_weight, fresh), None
+        if not fresh:
+            self._check_warm_start(data)
         if has_validation_set(X_val, y_val):
             if self.solver == "lbfgs":
                 raise ValueError('solver="lbfgs" has no epochs to validate. Use "adam" or "sgd".')
             held_out = self._checked(X_val, y_val, None, False)
         self._train(data, held_out, fresh, self._strata(data))
+        self._settling = False
         return self
+
+    def _train_further(self, data: Data, fresh: bool) -> None:
+        """Take one epoch, and keep the optimiser's memory for the next."""
+        if self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True. Use fit.")
+        if self._settling:
+            data = self._settle(data)
+        rng = self._generator(fresh)
+        run = self._begin(data, fresh, rng)
+        self._epoch(run, data, rng)
+        self._memory = {
+            self.solver: [np.array([layer.first, layer.second]) for layer in run.layers]
+        }
+        self._settling = (fresh or self._settling) and self.t_ < _SETTLING_ROWS
+        self.n_iter_, self.best_loss_ = 1, min(self.loss_curve_)
+        self.validation_scores_ = self.best_validation_score_ = None
+        self._store(run, data.X.dtype)
+        del self._frozen
+
+    def _settle(self, data: Data) -> Data:
+        """Let these rows correct the scales, and return them with their targets in the new ones.
+
+        The standardised weights stay, as if the scales had been right from the start. Pretrained
+        layers were not drawn for the old scales, so they stay in the caller's units.
+        """
+        n = len(self.coefs_)
+        layers = list(zip(self.coefs_, self.intercepts_, strict=True))
+        weights = self._standardised(layers, n)
+        data = self._settle_targets(data)
+        self._learn_column_units(pooled(self._found_columns, data.X, data.weights, self.t_))
+        for at in range(len(self.pretrained["coefs"]) if self.pretrained else 0, n):
+            layers[at] = in_units(weights[at], *self._ends(at, n), data.X.dtype)
+        self.coefs_, self.intercepts_ = map(list, zip(*layers, strict=True))
+        return data
+
+    def _settle_targets(self, data: Data) -> Data:
+        return data
+
+    def _learn_column_units(self, found: Units) -> None:
+        self._found_columns = found
+        super()._learn_column_units(found)
+
+    def _check_warm_start(self, data: Data) -> None:
+        """Refuse targets that suit a batch of ``partial_fit``, but not a whole fit."""
 
     def _checked(
         self,
@@ -94,13 +153,16 @@ class MLP(Network):
             raise AttributeError('partial_fit needs solver="adam" or "sgd".')
         return True
 
-    def _held_out_rows(self, data: Data) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Return the rows' raw outputs, targets and weights."""
-        assert data.targets is not None
-        parts = np.array_split(data.rows, 1 + len(data.rows) // 4096)
-        raw = np.concatenate([self._raw(data.X[part]) for part in parts])
-        return (
-            raw,
-            data.targets[data.rows],
-            None if data.weights is None else data.weights[data.rows],
-        )
+    def _score_epoch(self, run: Run, held_out: Data) -> None:
+        assert held_out.targets is not None
+        X, targets, weights, rows = held_out.X, held_out.targets, held_out.weights, held_out.rows
+        self._store(run, X.dtype)
+        parts = np.array_split(rows, 1 + len(rows) // _SCORED_AT_ONCE)
+        raw = np.concatenate([self._raw(X[part]) for part in parts])
+        score = self._held_out_score(raw, targets[rows], None if weights is None else weights[rows])
+        self.validation_scores_ = [*(self.validation_scores_ or ()), score]
+
+    def _held_out_score(
+        self, raw: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> float:
+        raise NotImplementedError

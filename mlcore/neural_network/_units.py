@@ -38,6 +38,18 @@ def column_units(X: Matrix, weights: np.ndarray | None) -> Units:
     return Units(mean, np.sqrt(np.maximum(squares[0] / total - (gaps[0] / total) ** 2, 0)))
 
 
+def pooled(earlier: Units, X: Matrix, weights: np.ndarray | None, n_earlier: int) -> Units:
+    """Return the ``column_units`` of X together with the rows that gave the ``earlier`` ones."""
+    new = column_units(X, weights)
+    if sp.issparse(X):
+        return new._replace(scale=np.maximum(earlier.scale, new.scale))
+    n_new = len(X) if weights is None else np.count_nonzero(weights)
+    share, gap = n_new / (n_earlier + n_new), new.centre - earlier.centre
+    variance = (1 - share) * (earlier.scale**2 + share * gap**2) + share * new.scale**2
+    centre = (earlier.centre + share * gap).astype(X.dtype)
+    return Units(centre.astype(np.float64), np.sqrt(variance))
+
+
 def usable(units: Units, *, common: bool = False) -> Units:
     """Give constant columns a scale; with ``common``, give all columns the same one."""
     if common:

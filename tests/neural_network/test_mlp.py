@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from sklearn import neural_network as theirs
 from sklearn.base import clone
 from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 
@@ -105,6 +106,39 @@ def test_partial_fit_goes_on_as_fit_does():
         model.partial_fit(DIGITS, LABELS + 1)
 
 
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_a_stream_recovers_from_first_rows_that_misjudge_the_scales(size, container):
+    X = Z.copy()
+    X[:size] *= 1e-4
+    X, y = container(X * [1e3, 1, 1e-3]), 1e5 * X.sum(axis=1)
+    numbers, classes = MLPRegressor(random_state=0), MLPClassifier(random_state=0)
+    for rows in np.split(np.arange(500), 500 // size):
+        numbers.partial_fit(X[rows], y[rows])
+        classes.partial_fit(X[rows], y[rows] > 0, classes=[False, True])
+    assert numbers.score(X[500:], y[500:]) > 0.9
+    assert classes.score(X[500:], y[500:] > 0) > 0.9
+
+
+def test_small_batches_settle_on_the_scales_of_their_first_hundred_rows():
+    """At a rate of nearly 0, the starting weights in the caller's units show the scales."""
+    X, y = Z * [1e3, 1, 1e-3] + [1e6, 0, 5], 50 * Z[:, 0] + 7
+    model = MLPRegressor(learning_rate_init=1e-12, random_state=0)
+    at_once = clone(model).partial_fit(X[:100], y[:100])
+    for rows in np.split(np.arange(600), [3, 4, 30, 100, 300]):
+        model.partial_fit(X[rows], y[rows])
+    np.testing.assert_allclose(model.predict(X), at_once.predict(X), atol=1e-3)
+
+
+def test_settling_scales_leave_pretrained_layers_alone():
+    source = MLPRegressor(hidden_layer_sizes=(8, 4), max_iter=5, random_state=0).fit(Z, Z[:, 0])
+    model = source.transfer(freeze=1).set_params(learning_rate_init=1e-12)
+    for rows in np.split(np.arange(20), 10):
+        model.partial_fit(Z[rows], Z[rows, 1])
+    assert np.array_equal(model.coefs_[0], source.coefs_[0])
+    np.testing.assert_allclose(model.transform(Z), source.transform(Z), atol=1e-5)
+
+
 def test_sparse_rows_are_learnt():
     X = sp.csr_array(DIGITS)
     model = MLPClassifier(max_iter=60, random_state=0).fit(X[:1200], LABELS[:1200])
@@ -148,3 +182,33 @@ def test_a_warm_start_takes_up_the_first_rate_again():
     model = MLPRegressor(solver="sgd", learning_rate="adaptive", tol=0.01, warm_start=True)
     model.set_params(learning_rate_init=0.02, random_state=0).fit(Z, Z[:, 0])
     assert model.fit(Z, Z[:, 1]).score(Z, Z[:, 1]) > 0.95
+
+
+def test_a_warm_start_needs_every_class_but_its_validation_rows_do_not():
+    y = Z.argmax(axis=1)
+    model = MLPClassifier(max_iter=2, warm_start=True).fit(Z, y)
+    with pytest.raises(ValueError, match=r"classes \[1\], which y lacks"):
+        model.fit(Z[y != 1], y[y != 1])
+    assert len(model.fit(Z, y, X_val=Z[y != 1], y_val=y[y != 1]).loss_curve_) == 4
+
+
+def test_warm_starts_add_to_the_held_out_scores():
+    model = MLPRegressor(max_iter=1, warm_start=True, random_state=0)
+    scores = [
+        model.fit(Z[:400], Z[:400, 0], X_val=Z[400:], y_val=Z[400:, 0]).score(Z[400:], Z[400:, 0])
+        for _ in range(3)
+    ]
+    np.testing.assert_allclose(model.validation_scores_, scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("limit", ["max_iter", "max_fun"])
+def test_lbfgs_shows_progress_and_names_the_limit_that_it_met(limit, capsys):
+    model = MLPRegressor(solver="lbfgs", verbose=True, random_state=0, **{limit: 3})
+    with pytest.warns(ConvergenceWarning, match=f"reached {limit}=3"):
+        model.fit(Z, Z[:, 0] ** 2)
+    assert f"/{model.max_iter} [" in capsys.readouterr().err
+
+
+def test_sizes_may_be_a_range():
+    model = MLPRegressor(hidden_layer_sizes=range(6, 2, -2), max_iter=1).fit(Z, Z[:, 0])
+    assert [coef.shape for coef in model.coefs_] == [(3, 6), (6, 4), (4, 1)]

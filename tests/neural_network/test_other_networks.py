@@ -94,3 +94,9 @@ def test_nade_is_a_distribution_that_fits_and_is_sampled():
     np.testing.assert_allclose(np.bincount(drawn, minlength=32) / 40_000, chances, atol=0.005)
     with pytest.raises(ValueError, match="X has 2"):
         model.score_samples(2 * every)
+
+
+def test_blank_text_is_a_missing_label():
+    y = {"side": ["left", " ", "right", ""] * 5}
+    model = MultiTaskMLP(max_iter=1).fit(Z[:20], y)
+    assert model.task_classes_["side"].tolist() == ["left", "right"]
