@@ -17,7 +17,7 @@ from mlcore._kernels.tree.boosting import quantile_of
 from mlcore._kernels.tree.predictor import Output
 from mlcore.ensemble._boosting import Boosting
 from mlcore.ensemble._rounds import Part, Units
-from mlcore.tree._model import check_counts
+from mlcore.tree._targets import check_counts
 
 _RAREST = 1e-15  # the starting share of a class that has no weight, so that its score is finite
 

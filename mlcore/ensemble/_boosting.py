@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -237,9 +236,9 @@ class Boosting(ManyParameters):
         weights = {} if part.weights is None else {"sample_weight": part.weights}
 
         def score() -> float:
-            probe = copy(self)
-            probe.categories_ = None  # X is already encoded, and has no names
-            probe.__dict__.pop("feature_names_in_", None)
+            probe: Any = object.__new__(type(self))  # a copy would visit every tree, each round
+            vars(probe).update(vars(self), categories_=None)  # X is encoded, and has no names
+            vars(probe).pop("feature_names_in_", None)
             probe._known_scores = X, scores.raw[chosen]
             return scorer(probe, X, y, **weights)
 

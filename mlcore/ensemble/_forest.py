@@ -32,14 +32,8 @@ from mlcore._kernels.tree.growth import Growth, bootstrap_counts
 from mlcore._kernels.tree.predictor import Output, Predictor
 from mlcore.ensemble._warm_start import keeping_columns
 from mlcore.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from mlcore.tree._model import (
-    TreeClassifier,
-    TreeModel,
-    TreeRegressor,
-    averaging_predictor,
-    ranked,
-    run_predictor,
-)
+from mlcore.tree._model import TreeModel, averaging_predictor, ranked, run_predictor
+from mlcore.tree._targets import TreeClassifier, TreeRegressor
 
 _FOREST_RULES = {
     "n_estimators": integer(1),
@@ -111,6 +105,11 @@ class Forest(TreeModel):
         self._cache  # noqa: B018 (built now, so that predicting changes nothing)
         return self
 
+    @property
+    def estimator(self) -> Any:
+        """An unfitted tree of this forest's kind; ``estimator_`` also has its parameters."""
+        return self._tree_class(splitter=self._splitter)
+
     def _balances_samples(self) -> bool:
         return False
 
@@ -146,7 +145,7 @@ class Forest(TreeModel):
         if n_draws and weights is not None:
             weights = np.cumsum(weights)
         shared = {name: value for name, value in vars(self).items() if name in _SHARED}
-        self.estimator_ = self._tree_class(splitter=self._splitter)
+        self.estimator_ = self.estimator
         for name in vars(self.estimator_).keys() & vars(self).keys() - {"class_weight"}:
             setattr(self.estimator_, name, getattr(self, name))
         shared |= vars(self.estimator_) | {

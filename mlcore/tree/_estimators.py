@@ -18,14 +18,9 @@ from mlcore._core.threads import thread_count
 from mlcore._core.typing import MatrixLike, Sparse
 from mlcore._kernels.tree.growth import Growth
 from mlcore._kernels.tree.predictor import Output, Predictor
-from mlcore.tree._model import (
-    TreeClassifier,
-    TreeModel,
-    TreeRegressor,
-    averaging_predictor,
-    ranked,
-)
+from mlcore.tree._model import TreeModel, averaging_predictor, ranked
 from mlcore.tree._structure import Tree
+from mlcore.tree._targets import TreeClassifier, TreeRegressor
 
 _SPLITTER = {"splitter": one_of("best", "random")}
 

@@ -121,3 +121,8 @@ def test_accuracy_and_importances_are_scikit_learns(name):
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.04)
     paths, starts = ours.decision_path(X)
     assert (paths[np.arange(600)[:, None], starts[:-1] + ours.apply(X)].toarray() == 1).all()
+
+
+def test_a_forest_names_its_kind_of_tree_before_fit():
+    assert ExtraTreesRegressor().estimator.splitter == "random"
+    assert RandomForestClassifier().estimator.criterion == "gini"
