@@ -12,8 +12,8 @@ BUILD = --no-build-isolation -Cbuild-dir=$(BUILD_DIR) -Csetup-args=-Dcpu_levels=
 	-Csetup-args=-Dboundscheck=$(BOUNDSCHECK) $(addprefix -Csetup-args=,$(SETUP))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint docs bench wide dashboard sanitize clang aarch64 oldest wheel \
-	sdist-check clean
+.PHONY: install demo test lint docs bench wide dashboard sanitize clang aarch64 \
+	avx512-emulated oldest wheel sdist-check clean
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -77,6 +77,11 @@ clang:
 
 aarch64: $(VENV)/ready
 	tools/aarch64.sh $(or $(ARGS),-m kernel)
+
+# For an x86 CPU with AVX2 and no AVX-512. Where there is AVX-512, `make test` runs the real thing.
+avx512-emulated:
+	CXXFLAGS="-include $(abspath tools/avx512_emulation.h) -Wno-psabi" $(MAKE) test LEVELS=native \
+		VENV=build/avx512/venv BUILD_DIR=build/avx512/build ARGS="$(or $(ARGS),-m kernel)"
 
 oldest:
 	$(MAKE) test VENV=build/oldest/venv CONSTRAINTS=tools/oldest.txt BUILD_DIR=build/oldest/build

@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
-from suite.race import peak_bytes
 
 from mlcore import distributed
 from mlcore.cluster import KMeans
 from mlcore.linear_model import LogisticRegression, Ridge
+from studies.memory import peak_bytes
 
 N_WORKERS, WORKER_BYTES = 2, 700e6
 FILE_ROWS, N_COLUMNS, N_FILES = 50_000, 50, 280

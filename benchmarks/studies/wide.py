@@ -25,9 +25,11 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import is_regressor
 from sklearn.utils import get_tags
-from suite.race import duration, peak_bytes
+from suite.race import duration
 from suite.workload import member
 from threadpoolctl import threadpool_limits
+
+from studies.memory import peak_bytes
 
 SIZES = {"200": 200, "20k": 20_000, "1M": 1_000_000}
 VARIED = ("float32", "fortran", "sparse", "frame", "1-thread")
@@ -175,6 +177,8 @@ def measure_apart(entry: Entry, case: str, library: str, seconds: float) -> dict
     stopped = child.is_alive()
     found = {"fit": round(seconds)} if stopped else {}
     child.kill()
+    if library == "mlcore" and (stopped or child.exitcode):
+        raise RuntimeError(f"{entry.path} failed, or did not finish, on the {case} table.")
     while receiver.poll():
         found |= receiver.recv()
     return found if stopped or not child.exitcode else {}

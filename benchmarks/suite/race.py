@@ -10,15 +10,14 @@ import re
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from .datasets import UnavailableError
 from .workload import Workload
 from .workloads import WORKLOADS
 
-MIN_RUNS, MAX_SECONDS = 5, 3.0  # stop after this many runs or this long, whichever comes first
-MIN_SECONDS = 0.5  # but repeat a quick call for at least this long
+MIN_SECONDS = 0.5  # a call is repeated for at least this long,
+MIN_RUNS, MAX_SECONDS = 5, 3.0  # and at least this often unless that takes longer than this
 TIMEOUT = 180
 
 
@@ -61,12 +60,11 @@ def measure_apart(workload: Workload, contender: str) -> dict[str, Any]:
         done = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=TIMEOUT)
     except subprocess.TimeoutExpired:
         return {"absent": f"stopped after {TIMEOUT} s"}
+    except subprocess.CalledProcessError:
+        if contender == "mlcore":
+            raise
+        return {"absent": "it failed"}
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def peak_bytes() -> int:
-    """Return the most memory that this process has held, on Linux."""
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 def duration(seconds: float) -> str:

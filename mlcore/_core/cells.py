@@ -25,7 +25,7 @@ _LONGEST_NUMBER = 40  # characters; it also bounds the patterns' backtracking
 def tidy(cell: Any) -> Any:
     """Return None for every kind of gap, text without its outer spaces, and the rest as it is."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip()) or None
+        return unicodedata.normalize("NFC", cell.rstrip("\0").strip()) or None
     same = cell == cell  # NaN and NaT are not, and pandas' NA answers with itself
     return cell if isinstance(same, bool | np.bool_) and same else None
 

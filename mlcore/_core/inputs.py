@@ -19,6 +19,7 @@ from mlcore._kernels.common.arrays import (
     all_finite,
     is_canonical,
     is_small_and_ready,
+    picked_lines,
     transpose_into,
 )
 
@@ -163,15 +164,14 @@ def _converted(X: np.ndarray) -> np.ndarray:
     n_threads = thread_count(None) if X.size > 10 * _SERIAL_VALUES else 1
     step = max(64, 2**15 // X.shape[1]) if abs(X.strides[0]) < abs(X.strides[1]) else len(X)
     step = min(step, -(-len(X) // n_threads))
+    if step == len(X):
+        converted[:] = X
+        return converted
 
     def copy(start: int) -> None:
         converted[start : start + step] = X[start : start + step]
 
-    if n_threads == 1:
-        for start in range(0, len(X), step):
-            copy(start)
-    else:
-        share(copy, range(0, len(X), step), n_threads)
+    share(copy, range(0, len(X), step), n_threads)
     return converted
 
 
@@ -211,6 +211,16 @@ def _as_csr_array(X: Sparse) -> Sparse:
     array = object.__new__(sp.csr_array)
     vars(array).update(vars(X))
     return array
+
+
+def picked_rows(X: Matrix, rows: np.ndarray) -> Matrix:
+    """Return some rows of a checked matrix. Their numbers must be in range, and not negative."""
+    if isinstance(X, np.ndarray):
+        return X.take(rows, axis=0)
+    part = _as_csr_array(X)
+    part.data, part.indices, part.indptr = picked_lines(X, np.ascontiguousarray(rows, np.intp))
+    part._shape = len(rows), X.shape[1]
+    return part
 
 
 def _has_ready_indices(X: Sparse, ordered: bool) -> bool:

@@ -141,11 +141,13 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             self.__dict__.pop("_packed", None)
         assignment = Assignment(X, 1 if len(X) == 1 else thread_count(None))
         assignment.assign(self._packed[1], squares)
+        if assignment.far:
+            check_matrix(X, estimator=self)
         return assignment.labels
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the number of each row's nearest centre."""
-        return self._nearest(check_query(self, X))
+        return self._nearest(check_query(self, X, finite=type(X) is not np.ndarray))
 
     def one_hot(self, X: MatrixLike) -> Sparse:
         """Return a CSR array with a column for each centre, and a 1 at each row's nearest."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from mlcore._core.inputs import picked_rows
 from mlcore._core.typing import Matrix, Sparse
 from mlcore._kernels.cluster.assignment import GROUP_STEP, MAX_GROUP, Assignment, Centres
 from mlcore._kernels.cluster.sparse import sparse_nearest, sparse_sums
@@ -54,7 +55,7 @@ class Points:
 
     def rows(self, numbers: Any) -> np.ndarray:
         """Return some rows as a dense float64 array."""
-        rows = self.X[numbers]
+        rows: Any = picked_rows(self.X, numbers)
         return (rows.toarray() if sp.issparse(rows) else rows).astype(np.float64)
 
     def weighted(self, values: np.ndarray) -> np.ndarray:
@@ -116,7 +117,7 @@ class DensePoints(Points):
         self.origin = self.frame[0] / self.frame[1]
 
     def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> "DensePoints":
-        return DensePoints(self.X.take(numbers, axis=0), weights, self.n_threads, self.frame)
+        return DensePoints(picked_rows(self.X, numbers), weights, self.n_threads, self.frame)
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         assignment, squares = Assignment(self.X, self.n_threads), np.empty(len(self.X))
@@ -187,18 +188,22 @@ def sparse_distances(
 
 class SparsePoints(Points):
     def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> "SparsePoints":
-        return SparsePoints(self.X[numbers], weights, self.n_threads)
+        return SparsePoints(picked_rows(self.X, numbers), weights, self.n_threads)
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         labels, squares = sparse_nearest(self.X, np.ascontiguousarray(centres), self.n_threads)
-        if len(doubtful := np.flatnonzero(squares != squares)):
+        doubtful = np.flatnonzero(squares != squares)
+        if 0 < len(doubtful) * centres.size <= _PART_VALUES:
+            found = evaluate(SQUARES, self.rows(doubtful), np.ascontiguousarray(centres), 1)
+            labels[doubtful], squares[doubtful] = found.argmin(1), found.min(1)
+        elif len(doubtful):
             for rows, found in sparse_distances(SQUARES, self.X[doubtful], centres, self.n_threads):
                 labels[doubtful[rows]], squares[doubtful[rows]] = found.argmin(1), found.min(1)
         return labels, squares
 
     def squares_to_own(self, count: int) -> Callable[[np.ndarray], np.ndarray]:
         X = self.X.astype(np.float64, copy=False)
-        return lambda numbers: evaluate(SQUARES, X, X[numbers], self.n_threads).T
+        return lambda numbers: evaluate(SQUARES, X, picked_rows(X, numbers), self.n_threads).T
 
     def start(self, centres: np.ndarray) -> None:
         self.labels = np.full(self.X.shape[0], -1, np.int32)

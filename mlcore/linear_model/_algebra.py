@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
+from mlcore._kernels.linear.gram import unit_diagonal
+
 Operator = Callable[[np.ndarray], np.ndarray]
 
 #: Below this reciprocal condition number a Cholesky factor is no basis even for refinement.
@@ -21,12 +23,9 @@ class Cholesky:
     """
 
     def __init__(self, matrix: np.ndarray, ridge: float = 0, mend: bool = False) -> None:
-        self.scale = np.sqrt(np.maximum(matrix.diagonal() + ridge, 0))
-        self._inverse = (self.scale > 0) / np.where(self.scale > 0, self.scale, 1)
-        self._scaled = matrix * self._inverse
-        self._scaled *= self._inverse[:, None]
+        self._scaled, self.scale, self._inverse = unit_diagonal(matrix, ridge)
         for jitter in (1e-13, 1e-10, 1e-6, 1e-2, len(matrix)) if mend else (0,):
-            self._scaled.flat[:: len(matrix) + 1] = 1 + jitter
+            self._scaled.ravel()[:: len(matrix) + 1] = 1 + jitter
             self.upper, self._failed = lapack.dpotrf(self._scaled.T)
             if not self._failed:
                 break

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.gram import gram
 from mlcore.linear_model._algebra import Cholesky, Operator
 from mlcore.linear_model._design import spread_sample
 from mlcore.linear_model._log_loss import LogLoss, Point
@@ -131,11 +132,11 @@ class Curvature:
         weights = np.ascontiguousarray(per_row if part.weights is None else per_row * part.weights)
         depth = _CLASS_DEPTH * (design.n_columns + 1)
         if self.joint or design.sparse or depth > part.n_rows / 2 or not weights.any(axis=1).all():
-            return passes.gram(part.rows, weights)
+            return gram(part.rows, weights)
         # Most rows are far from a given class's boundary, and add next to nothing to its matrix.
         samples = ((own, *spread_sample(own, part.n_rows, depth)) for own in weights)
         return np.concatenate(
-            [passes.gram(part.subset(rows).rows, (own[rows] * f)[None]) for own, rows, f in samples]
+            [gram(part.subset(rows).rows, (own[rows] * f)[None]) for own, rows, f in samples]
         )
 
     def matrices(self, point: Point) -> np.ndarray:

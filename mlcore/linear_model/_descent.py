@@ -6,7 +6,6 @@ import numpy as np
 
 from mlcore._kernels.linear.coordinate import GramDescent
 from mlcore.linear_model._algebra import Cholesky
-from mlcore.linear_model._design import Design
 
 _FIRST_SET = 100  # coordinates; later sets may double the support
 _NEAR = 0.85  # coordinates whose pull is this near to the threshold fill a set's spare places
@@ -65,34 +64,3 @@ def _exact_step(descent: GramDescent) -> bool:
     w[free] = now + shares.min() * step
     w[free[crossing[shares.argmin()]]] = 0
     return descent.try_point(w)
-
-
-class ColumnStore:
-    """Contiguous copies of the columns of a dense design that were asked for, less ``means``."""
-
-    def __init__(self, design: Design, means: np.ndarray) -> None:
-        self._design, self._means = design, means
-        self.members = np.zeros(0, np.intp)
-        self.places = np.full(design.n_columns + 1, -1, np.int32)
-        self._space = np.empty((0, design.n_rows))
-
-    @property
-    def values(self) -> np.ndarray:
-        return self._space[: len(self.members)]
-
-    def add(self, columns: np.ndarray) -> None:
-        """Copy those of the sorted columns that are new. The one after the last is all ones."""
-        columns, design = columns[self.places[columns] < 0], self._design
-        start, stop = len(self.members), len(self.members) + len(columns)
-        if stop > len(self._space):
-            grown = np.empty((min(2 * stop, design.n_columns + 1), design.n_rows))
-            grown[:start] = self.values
-            self._space = grown
-        real = columns[columns < design.n_columns]
-        if len(real):
-            design.rows.copy_columns(
-                real, self._means[real], self._space[start : start + len(real)]
-            )
-        self._space[start + len(real) : stop] = 1
-        self.places[columns] = np.arange(start, stop)
-        self.members = np.concatenate((self.members, columns))

@@ -18,12 +18,13 @@ from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix, Sparse
 from mlcore._kernels.common.arrays import all_finite
 from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.gram import gram
 from mlcore._kernels.linear.rows import Rows, column_counts
 
 _PILOT_ROWS = 64
 _BLOCK_VALUES = 2**19
 # A variance below this share of the mean square about the centre is what rounding left of zero.
-_ROUNDED_AWAY = 1e-12
+ROUNDED_AWAY = 1e-12
 # With more targets than this, their products with each other cost more than a second pass.
 _TARGETS_IN_GRAM = 16
 
@@ -193,7 +194,7 @@ class Design:
         firsts, seconds = self.checked(passes.power_sums(self.rows, factors, 2, self.weights))
         means = firsts[:-1, 0] * (self.intercept / self.total)
         squares = seconds[:-1, 0] - means * firsts[:-1, 0]
-        squares[squares <= _ROUNDED_AWAY * seconds[:-1, 0]] = 0
+        squares[squares <= ROUNDED_AWAY * seconds[:-1, 0]] = 0
         products = firsts[:-1, 1:] - means[:, None] * firsts[-1, 1:]
         return means, squares, products * (squares > 0)[:, None]
 
@@ -202,7 +203,7 @@ class Design:
         d, together = self.n_columns, len(targets) <= _TARGETS_IN_GRAM
         require_memory(48.0 * d * d, f"The products of {d:,} columns", "Use fewer columns.")
         weights = None if self.weights is None else self.weights[None]
-        sums = self.checked(passes.gram(self.rows, weights, targets if together else None)[0])
+        sums = self.checked(gram(self.rows, weights, targets if together else None)[0])
         if together:
             products = sums[: d + 1, d + 1 :]
         else:
@@ -210,7 +211,7 @@ class Design:
         means = sums[d, :d] / self.total
         matrix = sums[:d, :d] - self.total * (means[:, None] * means)
         products = products[:d] - means[:, None] * products[d]
-        constant = matrix.diagonal() <= _ROUNDED_AWAY * sums.diagonal()[:d]
+        constant = matrix.diagonal() <= ROUNDED_AWAY * sums.diagonal()[:d]
         if constant.any():
             matrix[constant], matrix[:, constant], products[constant] = 0, 0, 0
         return Gram(matrix, products, means)
@@ -252,8 +253,9 @@ class Design:
 
     def to_theta(self, coef: Any, intercept: Any, n_outputs: int) -> np.ndarray:
         """Check a model to start from, with a row of ``coef`` for each output; return its theta."""
-        coef, intercept = np.atleast_2d(dense(coef)), np.ravel(intercept)
-        if coef.shape != (n_outputs, self.n_features) or len(intercept) not in (1, n_outputs):
+        coef = np.atleast_2d(dense(coef))
+        intercept = np.ravel(intercept) if np.ndim(intercept) else np.full(n_outputs, intercept)
+        if coef.shape != (n_outputs, self.n_features) or len(intercept) != n_outputs:
             raise ValueError(
                 f"Provided coef of shape {coef.shape} and {len(intercept)} intercepts do not match "
                 f"this data, which needs {(n_outputs, self.n_features)}. Turn warm_start off, or "

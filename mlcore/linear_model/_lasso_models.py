@@ -6,20 +6,19 @@
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
-from mlcore._core.typing import Matrix
 from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.coordinate import ColumnDescent, GramDescent
-from mlcore.linear_model._descent import ColumnStore, descend_with_exact_steps, newcomers
-from mlcore.linear_model._design import Design
+from mlcore.linear_model._columns import DenseStore, SparseStore
+from mlcore.linear_model._descent import descend_with_exact_steps, newcomers
+from mlcore.linear_model._design import ROUNDED_AWAY, Design
 
 #: The rows' slopes, curvatures and softmax probabilities, as ``ColumnDescent`` takes them.
 RowTerms = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 # A model is solved until a sweep gains this share of what the first did; or for this many sweeps.
 _GRAM_SHRINKAGE, _GRAM_SWEEPS = 1e-12, 300
-_COLUMN_SHRINKAGE, _COLUMN_SWEEPS = 1e-3, 60
+_COLUMN_SHRINKAGE, _COLUMN_SWEEPS = 1e-2, 60
 # A set gets its own Hessian after this many sweeps in vain for each coordinate, up to this size.
 _HESSIAN_PRICE, _SET_VALUES = 0.5, 2**24
 
@@ -53,17 +52,8 @@ class WorkingSets:
     def __init__(self, design: Design, l1: float, l2: float) -> None:
         self.design, self.l1, self.l2 = design, l1, l2
         self.sweeps_in_vain = 0  # spent on models that were left unsolved
-        if design.sparse:
-            ones = sp.csc_array(np.ones((design.n_rows, 1)))
-            self._by_column = sp.hstack((design.sparse_rows().tocsc(), ones), format="csc")
-        else:
-            self._store = ColumnStore(design, np.zeros(design.n_columns))
-
-    def _columns(self, columns: np.ndarray) -> tuple[Matrix, np.ndarray]:
-        if self.design.sparse:
-            return self._by_column, columns
-        self._store.add(np.unique(columns).astype(np.intp))
-        return self._store.values, self._store.places[columns]
+        means = np.zeros(design.n_columns)
+        self._store = SparseStore(design) if design.sparse else DenseStore(design, means)
 
     def minimum(
         self, theta: np.ndarray, gradient: np.ndarray, terms: RowTerms, curvatures: np.ndarray
@@ -74,7 +64,8 @@ class WorkingSets:
         """
         design, n_outputs, aim = self.design, theta.shape[1], np.zeros_like(theta)
         theta, gradient = theta.ravel(), gradient.ravel()
-        diagonal = design.checked(passes.power_sums(design.rows, curvatures, 2)[1]).ravel()
+        firsts, diagonal = design.checked(passes.power_sums(design.rows, curvatures, 2))
+        firsts, diagonal = firsts.ravel(), diagonal.ravel()
         chosen = theta != 0
         chosen[-n_outputs:] = design.intercept
         pulls, lengths = np.abs(gradient), np.sqrt(diagonal)
@@ -84,7 +75,8 @@ class WorkingSets:
         if not len(places):
             return aim, True
         columns, outputs = (part.astype(np.int32) for part in np.divmod(places, n_outputs))
-        source, lines = self._columns(columns)
+        lines = self._store.lines_of(columns)
+        source = self._store.values
         penalised = columns < design.n_columns
         descent: GramDescent | ColumnDescent
         if (
@@ -99,10 +91,21 @@ class WorkingSets:
             descent.l1[penalised] = self.l1
             _solve(descent)
         else:
-            coordinates = source, lines, outputs, np.zeros(len(places)), diagonal[places]
-            descent = ColumnDescent(coordinates, terms, 0, theta[places])
+            means, squares = np.zeros(len(places)), diagonal[places]
+            if centred := design.intercept and n_outputs == 1 and len(places) > 1:
+                # Columns less their means do not pull against the intercept, which is solved apart.
+                level, means = gradient[-1] / firsts[-1], firsts[places] / firsts[-1]
+                squares = np.maximum(squares - means * firsts[places], ROUNDED_AWAY * squares)
+                terms = terms[0] - level * terms[1], terms[1], None
+                lines, penalised, places = lines[:-1], penalised[:-1], places[:-1]
+                outputs, means, squares = outputs[:-1], means[:-1], squares[:-1]
+            descent = ColumnDescent(
+                (source, lines, outputs, means, squares), terms, 0, theta[places]
+            )
             descent.l1[penalised], descent.l2[penalised] = self.l1, self.l2
             n_sweeps, _, finished = descent.reduce(_COLUMN_SHRINKAGE, _COLUMN_SWEEPS)
             self.sweeps_in_vain += 0 if finished else n_sweeps
+            if centred:
+                aim[-1] = theta[-1] - level - means @ (descent.w - theta[places])
         aim.ravel()[places] = descent.w
         return aim, complete

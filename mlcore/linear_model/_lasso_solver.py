@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore._core.typing import Matrix
-from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.coordinate import ColumnDescent, GramDescent, duality_gap
-from mlcore.linear_model._descent import ColumnStore, descend_with_exact_steps, newcomers
-from mlcore.linear_model._design import Design, about
+from mlcore.linear_model._columns import DenseStore, SparseStore
+from mlcore.linear_model._descent import descend_with_exact_steps, newcomers
+from mlcore.linear_model._design import Design
 
 # Columns up to which the whole Gram matrix costs less than the passes of one fit, and of a path.
 _GRAM_COLUMNS, _PATH_GRAM_COLUMNS = 300, 2000
@@ -25,6 +25,7 @@ _LEAST_SETS, _LEAST_SWEEPS = 50, 20
 _MARGIN = 0.2
 # or, while it still lacks columns that would move, to this share of the present gap.
 _ROUGH = 0.01
+_DEAR_VALUES, _DEAR_MARGINS = 1e6, (0.7, 0.1)  # the same, for a set whose values outgrow the caches
 _FINE_MARGIN = 1e-4  # a single fit on the Gram matrix can afford many more digits
 
 
@@ -84,10 +85,7 @@ class _WorkingSetSolver(LassoSolver):
         self._coef, self._slopes = np.zeros(design.n_columns), -self.pulls
         self._weights = np.ones(design.n_rows) if design.weights is None else design.weights
         self._gram, self._credit = np.zeros((0, 0)), _FIRST_CREDIT  # columns swept, unspent
-        if design.sparse:
-            self._by_column = design.sparse_rows().tocsc()
-        else:
-            self._store = ColumnStore(design, self.means)
+        self._store = SparseStore(design) if design.sparse else DenseStore(design, self.means)
 
     def start_at(self, coef: np.ndarray) -> None:
         self._coef = np.ascontiguousarray(coef)
@@ -109,7 +107,9 @@ class _WorkingSetSolver(LassoSolver):
             columns = np.union1d(support, new)
             if not len(columns):
                 return Solution(coef, gap, most, True)
-            aim = _MARGIN * goal if complete else max(_MARGIN * goal, _ROUGH * gap)
+            dear = len(columns) * self.design.rows.n_values > _DEAR_VALUES * len(coef)
+            margin, rough = _DEAR_MARGINS if dear else (_MARGIN, _ROUGH)
+            aim = margin * goal if complete else max(margin * goal, rough * gap)
             coef = np.zeros_like(coef)
             coef[columns], (n_sweeps, left, finished) = self._descend(
                 columns, error / 2, (l1, l2, aim), max_sweeps
@@ -122,11 +122,9 @@ class _WorkingSetSolver(LassoSolver):
         self, columns: np.ndarray, value: float, task: tuple[float, float, float], max_sweeps: int
     ) -> tuple[np.ndarray, tuple[int, float, bool]]:
         """Sweep over the columns themselves, until those sweeps would have paid for their Gram."""
-        if self.design.sparse:
-            source, lines, means = self._by_column, columns.astype(np.int32), self.means[columns]
-        else:
-            self._store.add(columns)
-            source, lines = self._store.values, self._store.places[columns]
+        lines = self._store.lines_of(columns)
+        source, means = self._store.values, self.means[columns]
+        if not self.design.sparse:
             means, size = np.zeros(len(columns)), len(source)
             if size <= _SET_GRAM_COLUMNS:
                 owed = (size**2 - len(self._gram) ** 2) / _SWEEP_PRICE - self._credit
@@ -150,14 +148,15 @@ class _WorkingSetSolver(LassoSolver):
         means: np.ndarray,
         value: float,
     ) -> ColumnDescent:
-        design = self.design
-        errors = passes.scores(design.rows, about(self.means, self._coef[:, None])) - self.y
+        coef, by_line = self._coef[columns], source if isinstance(source, np.ndarray) else source.T
+        fitted = np.bincount(lines, coef, by_line.shape[0]) @ by_line - means @ coef
+        errors = (fitted - self.y)[None]
         outputs, weights = np.zeros(len(columns), np.int32), self._weights[None]
         return ColumnDescent(
             (source, lines, outputs, means, self._squares[columns]),
             (errors * weights, weights, None),
             value,
-            self._coef[columns],
+            coef,
             self.positive,
             self.seed,
         )

@@ -29,6 +29,9 @@ _DIRECT_SIZE = 1000  # the largest matrix that is factored for a sparse design
 # Iteration leaves columns in their units, which finds the shortest answer, up to this ratio of a
 # column's length to the median. Beyond it, it would not find any.
 _UNITS_RATIO = 1e3
+# A trial of iteration before a direct solve: the residual that it must reach, the fewest steps
+# that could, and the ratio of squared lengths up to which columns are alike.
+_EXACT, _LEAST_STEPS, _ALIKE = 1e-12, 15, 30
 
 
 class Solver:
@@ -119,6 +122,18 @@ class IterativeSolver(Solver):
         self.tol, self.max_iter = max(tol, 1e-14), max_iter or max(1000, 10 * design.n_columns)
 
     def solve(self, alpha: float, outputs: np.ndarray | slice) -> np.ndarray:
+        coef, reached = self.iterate(alpha, outputs)
+        if not reached:
+            warnings.warn(
+                f"Least squares did not reach tol={self.tol:g} in {self.max_iter} steps. "
+                "Raise max_iter or alpha.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return coef
+
+    def iterate(self, alpha: float, outputs: np.ndarray | slice) -> tuple[np.ndarray, bool]:
+        """Return the coefficients, and whether all reached ``tol``."""
         self.n_steps = self.n_steps or [0] * len(self.targets)
         diagonal = self.squares[:, None] + alpha
         usual = np.median(diagonal[self.squares > 0]) if self.squares.any() else 1
@@ -128,20 +143,41 @@ class IterativeSolver(Solver):
         def product(direction: np.ndarray) -> np.ndarray:
             return self.design.error_gradient(direction, self.means) + alpha * direction
 
-        found = []
+        found, all_reached = [], True
         for k in np.arange(len(self.targets))[outputs]:
             coef, self.n_steps[k], reached = conjugate_gradients(
                 product, partial(np.multiply, gains), self.right[:, [k]], self.tol, self.max_iter
             )
             found.append(coef)
-            if not reached:
-                warnings.warn(
-                    f"Least squares did not reach tol={self.tol:g} in {self.max_iter} steps. "
-                    "Raise max_iter or alpha.",
-                    ConvergenceWarning,
-                    stacklevel=2,
-                )
-        return np.hstack(found)
+            all_reached &= reached
+        return np.hstack(found), all_reached
+
+
+class HopefulSolver(Solver):
+    """Iterates for a share of a direct solve's cost, and keeps only an answer that is as exact."""
+
+    def __init__(self, design: Design, targets: np.ndarray, max_steps: int) -> None:
+        super().__init__(design, targets)
+        self._trial: IterativeSolver | None = IterativeSolver(design, targets, _EXACT, max_steps)
+        self.means, squares = self._trial.means, self._trial.squares
+        # Columns of unlike lengths slow it, and would let a short one's error go unseen.
+        if not squares.any() or squares.max() > _ALIKE * squares[squares > 0].min():
+            self._trial = None
+
+    @cached_property
+    def _direct(self) -> Solver:
+        return direct_solver(self.design, self.targets)
+
+    def solve(self, alpha: float, outputs: np.ndarray | slice) -> np.ndarray:
+        if self._trial:
+            coef, reached = self._trial.iterate(alpha, outputs)
+            if reached:
+                return coef
+            self._trial = None
+        return self._direct.solve(alpha, outputs)
+
+    def solve_path(self, alphas: list[float]) -> np.ndarray:
+        return self._direct.solve_path(alphas)
 
 
 class WideSolver(Solver):
@@ -234,6 +270,13 @@ def direct_solver(design: Design, targets: np.ndarray) -> TallSolver | WideSolve
     return TallSolver(design, targets) if tall else WideSolver(design, targets)
 
 
+def _affordable_steps(design: Design) -> int:
+    """Return the steps of iteration that cost two thirds of a sparse design's direct solve."""
+    size, n_values = min(design.n_rows, design.n_columns), design.rows.n_values
+    direct = n_values**2 / design.n_rows / 2 + 25 * size**2 + size**3 / 50
+    return int(direct * 2 / 3 / (n_values + 100_000))
+
+
 def choose_solver(
     design: Design, targets: np.ndarray, positive: bool, tol: float, max_iter: int | None = None
 ) -> Solver:
@@ -242,4 +285,6 @@ def choose_solver(
         return PositiveSolver(design, targets)
     if design.sparse and min(design.n_rows, design.n_columns) > _DIRECT_SIZE:
         return IterativeSolver(design, targets, tol, max_iter)
+    if design.sparse and (n_steps := _affordable_steps(design) // len(targets)) >= _LEAST_STEPS:
+        return HopefulSolver(design, targets, n_steps)
     return direct_solver(design, targets)

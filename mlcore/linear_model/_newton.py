@@ -21,7 +21,8 @@ from mlcore.linear_model._algebra import Operator, conjugate_gradients
 from mlcore.linear_model._curvature import Curvature
 from mlcore.linear_model._log_loss import LogLoss, Point
 
-_MEMORY = 12  # pairs that L-BFGS keeps
+# Pairs that L-BFGS keeps; and fewer, where reading them costs a good share of a pass.
+_MEMORY, _WIDE_MEMORY, _WIDE_SHARE = 12, 5, 10
 _QUASI_STEPS = 30  # after these, conjugate gradients take over
 _MAX_PRODUCTS = 200  # in one Newton step
 _FORCING = 0.15  # the share of the residual that conjugate gradients may leave
@@ -61,7 +62,9 @@ class Newton:
         self.invert: Operator | None = None
         self.has_matrix = self.is_exact = False
         self.spent = 0.0  # passes since the approximation was built
-        self.history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
+        wide = self.curvature.data_share < _WIDE_SHARE and loss.design.sparse
+        memory = _WIDE_MEMORY if wide else _MEMORY
+        self.history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
         self.point = self._first_point(start)
 
     def _first_point(self, start: np.ndarray | None) -> Point:

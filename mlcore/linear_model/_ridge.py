@@ -133,9 +133,9 @@ class Ridge(MultiOutputMixin, LinearRegressor):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
     n_iter_ : ndarray of shape (n_targets,) or None
-        The steps of iteration, and None after a direct solve.
+        The steps of iteration. An exact solve gives None, or 1 if ``solver`` named an iteration.
     solver_ : str
-        "sparse_cg" after iteration, and otherwise "cholesky".
+        "sparse_cg" after iteration to ``tol``, and otherwise "cholesky".
 
     Examples
     --------
@@ -194,7 +194,8 @@ class Ridge(MultiOutputMixin, LinearRegressor):
             solver = choose_solver(design, targets, self.positive, self.tol, self.max_iter)
             theta = about(solver.means, solver.solve_each(alphas), levels)
             self._store(design, theta, len(targets) == 1, flat)
-        self.n_iter_ = np.array(solver.n_steps, np.int32) if solver.n_steps else None
+        n_steps = solver.n_steps or [1] * len(targets) * (self.solver in ("lsqr", "sag", "saga"))
+        self.n_iter_ = np.array(n_steps, np.int32) if n_steps else None
         self.solver_ = "sparse_cg" if solver.n_steps else "cholesky"
         return self
 

@@ -218,10 +218,12 @@ class SGD(SparseCoefficients, LinearModel):
             )
 
     def _diverged(self, epoch: int) -> None:
+        optimal = self.learning_rate == "optimal"
+        remedy = "a higher alpha, which sets that rate" if optimal else "a lower rate"
         raise ValueError(
             f"{type(self).__name__} diverged by epoch {epoch}: eta0={self.eta0!r} with "
             f"learning_rate={self.learning_rate!r} takes steps that are too long for these "
-            'columns. Use eta0="auto" or a lower rate, or scale the columns.'
+            f'columns. Use eta0="auto" or {remedy}.'
         )
 
 

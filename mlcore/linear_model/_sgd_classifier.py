@@ -67,7 +67,8 @@ class SGDClassifier(LinearClassifier, SGD):
         "adaptive" by 5 whenever the fit stalls. "pa1" and "pa2" are the passive-aggressive rules.
     eta0 : "auto" or float, default="auto"
         The first rate. "auto" sets it from the data, centres the columns and steps by their scales.
-        A number gives plain descent on X as it is, and raises if that diverges.
+        A number gives plain descent on X as it is, and raises if that diverges. Under "optimal"
+        its value is not used, as in scikit-learn.
     power_t : float, default=0.5
     early_stopping : bool, default=False
         Whether ``tol`` watches the accuracy on held-out rows, and not the objective.

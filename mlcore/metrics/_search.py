@@ -1,6 +1,7 @@
 """Nearest rows and rows within a radius, for every kind of metric and input."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,11 +44,14 @@ class NeighborSearch:
     ) -> None:
         self.rows, self.metric, self.origin = rows, metric, origin
         self.dense = isinstance(rows, np.ndarray)
-        self.given = metric.name in ("precomputed", "callable")
-        if self.given:
-            self.indexer = Indexer(np.empty((rows.shape[0], 0)), Metric("precomputed"), "", 1)
-        else:
-            self.indexer = Indexer(rows, metric, algorithm, n_threads)
+        self._algorithm, self._n_threads = algorithm, n_threads
+
+    @cached_property
+    def indexer(self) -> Indexer:
+        """Built for the first query: a model that is only saved or sent elsewhere needs none."""
+        if self.metric.name in ("precomputed", "callable"):
+            return Indexer(np.empty((self.rows.shape[0], 0)), Metric("precomputed"), "", 1)
+        return Indexer(self.rows, self.metric, self._algorithm, self._n_threads)
 
     def nearest(
         self, queries: Matrix | None, k: int, n_threads: int, dtype: np.dtype

@@ -61,7 +61,7 @@ class NeighborsBase(Estimator):
         self.n_samples_fit_ = rows.shape[0]
         self._origin = metric.origin_of(rows)
         self._rows = metric.weigh(rows, self._origin)
-        self._search  # noqa: B018 (built now, so that the first query is as quick as the rest)
+        self._search  # noqa: B018 (made now, so that a query changes no attribute)
 
     def _set_effective_metric(self) -> None:
         self.effective_metric_ = self.metric

@@ -12,19 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore._kernels.linear import passes
+from mlcore._kernels.linear.gram import gram
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._lasso_models import WorkingSets
+
+_SMALL_GRAM = 300_000  # values times columns
 
 
 class Intervals(NamedTuple):
     low: np.ndarray
     high: np.ndarray
-
-    def shortfall(self, scores: np.ndarray) -> np.ndarray:
-        """Return what each score lacks to reach its interval."""
-        nearest = np.maximum(scores, self.low)
-        np.minimum(nearest, self.high, out=nearest)
-        return np.subtract(nearest, scores, out=nearest)
 
 
 class Fitted(NamedTuple):
@@ -54,6 +51,8 @@ class LinearProblem:
 
     def penalty_gradient(self, theta: np.ndarray) -> np.ndarray:
         """Return the L2 penalty's gradient, which is also its Hessian times theta."""
+        if self.is_small and len(theta) <= 100:
+            return self.penalty_hessian @ theta
         gradient = self.mean_row * (self.mean_row @ theta / self.scaling**2)
         gradient[:-1] += theta[:-1]
         return gradient
@@ -66,7 +65,7 @@ class LinearProblem:
         ``pulls`` are the multipliers over the costs. At the optimum a row pulls fully if it lacks,
         and only from its interval's edge.
         """
-        lacking = np.abs(intervals.shortfall(scores))
+        lacking = np.abs(scores.clip(*intervals) - scores)
         value = self.costs @ lacking + theta @ self.penalty_gradient(theta) / 2
         distances = np.where(pulls != 0, np.where(pulls > 0, *intervals) - scores, 0)
         return value, self.costs @ (lacking - pulls * distances) / max(value, 1e-300)
@@ -76,12 +75,23 @@ class LinearProblem:
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Return the sum of weight * z z', over the rows whose weight is not 0."""
+        if self.is_small:
+            return self.design.checked(gram(self.design.rows, weights[None])[0])
         rows = np.flatnonzero(weights)
         if not len(rows):
             return np.zeros((len(self.mean_row),) * 2)
-        return self.design.checked(
-            passes.gram(self.design.subset(rows).rows, weights[rows][None])[0]
-        )
+        return self.design.checked(gram(self.design.subset(rows).rows, weights[rows][None])[0])
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether a Gram matrix of all the rows is ready sooner than some could be picked."""
+        return self.design.rows.n_values * self.design.n_columns < _SMALL_GRAM
+
+    @cached_property
+    def penalty_hessian(self) -> np.ndarray:
+        hessian = self.mean_row * (self.mean_row[:, None] / self.scaling**2)
+        np.einsum("jj->j", hessian)[:-1] += 1
+        return hessian
 
     @cached_property
     def working_sets(self) -> WorkingSets:

@@ -35,6 +35,7 @@ cdef class Assignment(Job):
     cdef Py_ssize_t block, task_blocks
     cdef int n_threads
     cdef bint fresh
+    cdef readonly bint far  # whether a row was out of float32's reach, as one with NaN is
     cdef vector[float] drifts, group_drifts
     cdef vector[vector[Move]] moves  # of each task
     cdef vector[vector[float]] scratch

@@ -26,6 +26,7 @@ cdef enum:
     TAG_BITS = 8           # of a total, which give way to the centre's place in its group
     BLOCK_BYTES = 1 << 19  # of placed rows, which stay in L2
     MAX_BLOCK = 512
+    MAX_LINES_AHEAD = 24   # more requests at once would queue, and stall the tile
     FARTHEST = 0x7F800000  # the bits of infinity
     CHEAP_VALUES = 64      # of all centres; so few are met sooner than a bound is tightened
     TASK_WORK = 1 << 24    # differences in one task, at worst
@@ -137,6 +138,8 @@ cdef struct Block:
     float* lower   # a line of `Assignment.block` for each group
     float* placed  # a line of `Centres.width` for each row; only those in doubt are filled
     Contest* contests
+    const char* coming      # the next block's rows, of which a tile asks for so many cache lines
+    Py_ssize_t lines_ahead
 
 
 cdef inline Py_ssize_t list_not_above(
@@ -198,9 +201,12 @@ cdef class Assignment(Job):
         self.scratch[thread].resize(min(self.block, self.rows.n_rows) * self.centres.width + LANES)
         block.placed, block.contests = aligned(self.scratch[thread].data()), contests
         block.start = task * self.task_blocks * self.block
+        block.lines_ahead = self.fresh * min(<Py_ssize_t>MAX_LINES_AHEAD, ceil_div(
+            HEIGHT * self.rows.dense.n_columns, 16 if self.rows.dense.single else 8))
         while block.start < stop:
             block.n, block.upper = min(self.block, stop - block.start), &self.upper[block.start]
             block.lower = &self.lower[block.start * self.centres.n_groups]
+            block.coming = <const char*>row_of(&self.rows.dense, block.start + block.n)
             assign_block(self, self.centres, &block, &moves)
             block.start += self.block
         self.moves[task].swap(moves)
@@ -315,6 +321,8 @@ cdef void meet_group(
     for t in range(ceil_div(n, HEIGHT)):
         for i in range(HEIGHT):
             starts[i] = block.placed + rows[min(t * HEIGHT + i, n - 1)] * centres.width
+        for i in range(block.lines_ahead if group == 0 else 0):
+            prefetch(block.coming + 64 * (t * block.lines_ahead + i))
         best_two(centres, group, starts, &tagged[t * HEIGHT], &seconds[t * HEIGHT])
     for v in range(ceil_div(n, LANES)):  # these become lower bounds
         store(&firsts[v * LANES], vsqrt(load(&tagged[v * LANES]) * minus))
@@ -372,6 +380,8 @@ cdef int assign_block(
         i = doubtful[t]
         first, nearest = value_of(contests[i].first), owners[contests[i].slot]
         upper[i] = above(centres, first * centres.margin, nearest) if first < 2.0**59 else INFINITY
+        if not first < 2.0**59:
+            job.far = True
         if value_of(contests[i].second) > upper[i]:
             block.lower[centres.group_of[nearest] * job.block + i] = value_of(contests[i].runner)
         else:

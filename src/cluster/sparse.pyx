@@ -10,13 +10,12 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Compressed, compressed_of, value_at
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from ..common.simd cimport LANES, load, splat, store, vec
+from ..common.simd cimport DOUBLES, load, splat, store, vec
 
 import numpy as np
 
 cdef enum:
-    STEP = LANES // 2
-    SPAN = 4 * STEP  # centres whose products stay in registers
+    SPAN = 4 * DOUBLES  # centres whose products stay in registers
     TASK_ROWS = 1024
 
 # An expanded square below this share of its parts has lost 12 of its 53 bits.
@@ -59,9 +58,9 @@ cdef inline void assign_row(
         for at in range(start, stop):
             for j in range(4):
                 sums[j] = sums[j] + splat(<double>x[at]) * load(
-                    centres + columns[at] * width + c * SPAN + j * STEP)
+                    centres + columns[at] * width + c * SPAN + j * DOUBLES)
         for j in range(4):
-            store(products + c * SPAN + j * STEP, sums[j])
+            store(products + c * SPAN + j * DOUBLES, sums[j])
     for c in range(0 if job.by_column else k):
         total = 0
         for at in range(start, stop):
@@ -78,7 +77,8 @@ def sparse_nearest(X, centres, int n_threads):
     """Return each row's nearest centre and its squared distance, which is NaN if in doubt."""
     cdef Nearest job = Nearest.__new__(Nearest)
     cdef Py_ssize_t n = X.shape[0], k = len(centres), n_values = len(X.data)
-    job.X, job.centres, job.by_column = compressed_of(X), centres, n_values > 2 * X.shape[1]
+    job.X, job.centres, job.by_column = compressed_of(X), centres, (
+        n_values * k > X.shape[1] * round_up(k, SPAN) * 2)
     job.lengths = np.einsum("ij,ij->i", centres, centres)
     if job.by_column:
         transposed = np.zeros((X.shape[1], round_up(k, SPAN)))

@@ -10,11 +10,10 @@ from libc.stdint cimport int32_t
 
 from ..common.matrix cimport Matrix, matrix_of, row_of, value_at
 from ..common.parallel cimport Job, threads_worth
-from ..common.simd cimport LANES, load, load_doubles, splat, store, vec, vsum
+from ..common.simd cimport DOUBLES, load, load_doubles, splat, store, vec, vsum
 from .assignment cimport Assignment, Move
 
 cdef enum:
-    STEP = LANES // 2
     MIN_SHARED_COLUMNS = 24  # narrower rows are added sooner than their owners are told apart
 
 # A line of the table is these, then the sums, then the origin.
@@ -32,12 +31,12 @@ cdef inline double add_gaps(
     cdef vec[double] gaps, squares = splat(0.0)
     cdef Py_ssize_t j
     cdef double gap
-    for j in range(d // STEP):
-        gaps = load_doubles(x + j * STEP) - load(sums + d + j * STEP)
-        store(sums + j * STEP, load(sums + j * STEP) + splat(weight) * gaps)
+    for j in range(d // DOUBLES):
+        gaps = load_doubles(x + j * DOUBLES) - load(sums + d + j * DOUBLES)
+        store(sums + j * DOUBLES, load(sums + j * DOUBLES) + splat(weight) * gaps)
         squares = squares + gaps * gaps
     cdef double total = vsum(squares)
-    for j in range(d - d % STEP, min(d, d - d % STEP + STEP - 1)):
+    for j in range(d - d % DOUBLES, min(d, d - d % DOUBLES + DOUBLES - 1)):
         gap = x[j] - sums[d + j]
         sums[j], total = sums[j] + weight * gap, total + gap * gap
     return total

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from .matrix cimport Matrix, interleave, matrix_of, row_of
+from .matrix cimport Compressed, Matrix, compressed_of, interleave, matrix_of, row_of
 from .parallel cimport Job, ceil_div, threads_worth
 from .simd cimport VECTOR_BYTES, load, splat, vec, vsum
 
@@ -111,6 +111,28 @@ def transpose_into(columns, rows, int n_threads):
     job.task_rows = min(ceil_div(job.rows.n_rows, n_threads),
                         BLOCK_ROWS + TASK_BYTES // (rows.nbytes // len(rows)))
     job.launch(ceil_div(job.rows.n_rows, job.task_rows), n_threads)
+
+
+def picked_lines(X, const Py_ssize_t[::1] lines):
+    """Return the values, indices and starts of some lines of a compressed matrix."""
+    cdef Compressed source = compressed_of(X)
+    cdef Py_ssize_t i, at, size, n = lines.shape[0]
+    cdef Py_ssize_t[::1] ends = np.zeros(n + 1, np.intp)
+    for i in range(n):
+        ends[i + 1] = ends[i] + source.starts[lines[i] + 1] - source.starts[lines[i]]
+    if ends[n] > 0x7FFFFFFF:
+        raise ValueError(f"{n:,} rows of this sparse matrix hold too many values. Take fewer.")
+    values = np.empty(ends[n], SINGLE if source.values.single else DOUBLE)
+    cdef Matrix out = matrix_of(values)
+    cdef int32_t[::1] indices = np.empty(ends[n], np.int32)
+    with nogil:
+        for i in range(n):
+            at, size = source.starts[lines[i]], ends[i + 1] - ends[i]
+            if size:
+                memcpy(&indices[ends[i]], source.indices + at, 4 * size)
+                memcpy(row_of(&out, ends[i]), row_of(&source.values, at),
+                       (4 if out.single else 8) * size)
+    return values, indices.base, ends.base.astype(np.int32)
 
 
 cdef class OrderCheck(Job):

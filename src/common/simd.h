@@ -18,7 +18,7 @@ enum { VECTOR_BYTES = 32, TILE_VECS = 2, FAST_BYTE_DOT = 1, SUMS_PER_LANE = 2 };
 #else
 enum { VECTOR_BYTES = 16, TILE_VECS = 2, FAST_BYTE_DOT = 0, SUMS_PER_LANE = 1 };
 #endif
-enum { LANES = VECTOR_BYTES / 4 };
+enum { LANES = VECTOR_BYTES / 4, DOUBLES = VECTOR_BYTES / 8 };
 
 namespace simd {
 
@@ -54,6 +54,9 @@ template <class T> inline vec<T> shift_left(vec<T> a, int n) { return (vec<T>)((
 template <class T> inline vec<T> shift_right(vec<T> a, int n) { return (vec<T>)((bits<T>)a >> n); }
 template <class T> inline vec<T> merge_bits(vec<T> a, vec<T> b) {
     return (vec<T>)((bits<T>)a | (bits<T>)b);
+}
+template <class T> inline vec<T> common_bits(vec<T> a, vec<T> b) {
+    return (vec<T>)((bits<T>)a & (bits<T>)b);
 }
 
 template <class T> inline vec<T> vsqrt(vec<T> a) {

@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
     enum:
         VECTOR_BYTES
         LANES          # floats in a vector
+        DOUBLES        # doubles in a vector
         TILE_VECS      # vectors across a register tile
         FAST_BYTE_DOT  # whether byte_dot is an instruction, not an emulation
         SUMS_PER_LANE  # 2 where byte_dot keeps two wrapping 16-bit sums in a lane, else 1
@@ -54,6 +55,7 @@ cdef extern from "simd.h" namespace "simd" nogil:
     vec[T] shift_left[T](vec[T], int)
     vec[T] shift_right[T](vec[T], int)
     vec[T] merge_bits[T](vec[T], vec[T])
+    vec[T] common_bits[T](vec[T], vec[T])
 
     # Per lane, adds four unsigned bytes times four signed bytes. Where SUMS_PER_LANE is 2, bytes
     # 0-1 and 2-3 go to separate sums, and the unsigned bytes must be below 128.

@@ -5,16 +5,16 @@ A table has a line for each column or code, and in it the classes, padded.
 from libc.math cimport INFINITY, log
 from libcpp.vector cimport vector
 
+from ..common.buffers cimport aligned_zeros
 from ..common.elementary cimport vexp
+from ..common.lines cimport SparseRow
 from ..common.matrix cimport Matrix, matrix_of, value_at
 from ..common.parallel cimport Job, ceil_div, threads_worth
 from ..common.simd cimport (
-    load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsum, where_less,
+    DOUBLES, load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsum, where_less,
 )
-from ..linear.rows cimport (
-    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_and_fetch, row_ahead, sparse_dots,
-)
-from ..linear.tiles cimport DOUBLES, One, Span, Three, Two
+from ..linear.rows cimport Rows, Table, doubles_of, pack_and_fetch, row_ahead, sparse_dots
+from ..linear.tiles cimport One, Span, Three, Two
 
 cdef enum:
     HEIGHT = 4  # rows that share each load of the table

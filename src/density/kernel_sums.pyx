@@ -13,7 +13,7 @@ from libcpp.vector cimport vector
 from ..common.elementary cimport EXP_VECS, exponentiate, vexp, vlog
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport (
-    LANES, load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsqrt, vsum,
+    DOUBLES, load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsqrt, vsum,
     where_less,
 )
 from ..distance.metric cimport CHEBYSHEV, MINKOWSKI, SQEUCLIDEAN
@@ -22,7 +22,6 @@ from ..distance.tile cimport PANEL, TILE_ROWS, tile_totals
 
 cdef enum:
     BLOCK = 128
-    STEP = LANES // 2
     TASK_PAIRS = 1 << 22
 
 cdef enum Shape:
@@ -85,14 +84,15 @@ cdef Py_ssize_t measure_boxes(KernelSums job, const double* query, double* gaps)
     cdef Py_ssize_t v, j, b, nearest = 0
     cdef vec[double] gap, total, x, zero = splat(0.0)
     cdef bint largest = job.panels.metric.kind == CHEBYSHEV or job.panels.metric.p > 2
-    for v in range(ceil_div(job.n_blocks, STEP)):
+    for v in range(ceil_div(job.n_blocks, DOUBLES)):
         total = zero
         for j in range(job.panels.metric.n_columns):
             x = splat(query[j])
-            gap = vmax(load(&job.boxes[0, j, v * STEP]) - x, x - load(&job.boxes[1, j, v * STEP]))
+            gap = vmax(load(&job.boxes[0, j, v * DOUBLES]) - x,
+                       x - load(&job.boxes[1, j, v * DOUBLES]))
             gap = vmax(gap, zero) * splat(job.per_bandwidth)
             total = vmax(total, gap * gap) if largest else total + gap * gap
-        store(gaps + v * STEP, total)
+        store(gaps + v * DOUBLES, total)
     cdef double least = gaps[0]
     for b in range(job.n_blocks):
         if gaps[b] < least:
@@ -113,12 +113,12 @@ cdef void sum_tile(
         if i == 0 or sums[i].first != sums[i - 1].first:
             block_totals(job, numbers, n, sums[i].first, totals)
         add_block(job, sums[i].first, totals + i * BLOCK, &sums[i])
-    for v in range(ceil_div(job.n_blocks, STEP)):
+    for v in range(ceil_div(job.n_blocks, DOUBLES)):
         lanes = 0
         for i in range(n):
-            lanes |= not_above(load(gaps + i * stride + v * STEP), splat(sums[i].reach))
-        while lanes and v * STEP + lowest_bit(lanes) < job.n_blocks:
-            block = v * STEP + lowest_bit(lanes)
+            lanes |= not_above(load(gaps + i * stride + v * DOUBLES), splat(sums[i].reach))
+        while lanes and v * DOUBLES + lowest_bit(lanes) < job.n_blocks:
+            block = v * DOUBLES + lowest_bit(lanes)
             lanes &= lanes - 1
             block_totals(job, numbers, n, block, totals)
             for i in range(n):
@@ -172,12 +172,12 @@ cdef void add_block(
     KernelSums job, Py_ssize_t block, const double* totals, Sum* found
 ) noexcept nogil:
     cdef vec[double] values[BLOCK]
-    cdef Py_ssize_t v, n = ceil_div(min(<Py_ssize_t>BLOCK, job.panels.n - block * BLOCK), STEP)
+    cdef Py_ssize_t v, n = ceil_div(min(<Py_ssize_t>BLOCK, job.panels.n - block * BLOCK), DOUBLES)
     cdef const double* weights = &job.weights[block * BLOCK]
     cdef vec[double] total = splat(0.0), top = splat(found.top)
     cdef Shape shape = job.shape
     for v in range(n):
-        values[v] = profile(job, shape, load(totals + v * STEP))
+        values[v] = profile(job, shape, load(totals + v * DOUBLES))
         top = vmax(values[v], top)
     if shape <= EXPONENTIAL:
         top = splat(vlargest(top))
@@ -190,7 +190,7 @@ cdef void add_block(
         for v in range(ceil_div(n, EXP_VECS)):
             exponentiate(&values[v * EXP_VECS], EXP_VECS)
     for v in range(n):
-        total = total + values[v] * load(weights + v * STEP)
+        total = total + values[v] * load(weights + v * DOUBLES)
     cdef double before = found.total, depth
     found.total += vsum(total)
     if shape <= EXPONENTIAL and found.total >= 1.125 * before:

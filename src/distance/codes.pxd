@@ -8,7 +8,8 @@ from ..common.simd cimport (
 from .frame cimport rounded
 
 cdef enum:
-    # Where products add up in 16 bits, a sum is widened after 32 words of four columns; else never.
+    # Where products add up in 16 bits, a sum is widened after 32 words of four columns; else never,
+    # which MAX_TILE_COLUMNS in mlcore/metrics makes safe.
     CHUNK_WORDS = 1 << (20 - 15 * (SUMS_PER_LANE - 1))
     # A stored row's codes are offset by this, to be the unsigned side of the byte product.
     ROW_OFFSET = 128 >> (SUMS_PER_LANE - 1)

@@ -11,9 +11,7 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport row_of, value_at
 from ..common.parallel cimport Job, ceil_div, threads_worth
-from ..common.simd cimport (
-    LANES, load_doubles, load_first_doubles, splat, vec, vlargest, vsum,
-)
+from ..common.simd cimport DOUBLES, load_doubles, load_first_doubles, splat, vec, vlargest, vsum
 from .metric cimport (
     CHEBYSHEV, COSINE, EUCLIDEAN, HAMMING, MANHATTAN, PRECOMPUTED, SQEUCLIDEAN,
     Absolutes, Maxima, Mismatches, Products, Squares, add_term,
@@ -31,7 +29,6 @@ ctypedef fused Term:
     Products
 
 cdef enum:
-    STEP = LANES // 2
     TASK_ROWS = 1024
 
 
@@ -40,13 +37,13 @@ cdef inline double fold(
 ) noexcept nogil:
     cdef vec[double] even = splat(0.0), odd = even
     cdef Py_ssize_t j = 0
-    while j + 2 * STEP <= n:
+    while j + 2 * DOUBLES <= n:
         even = add_term(term, even, load_doubles(a + j), load_doubles(b + j))
-        odd = add_term(term, odd, load_doubles(a + j + STEP), load_doubles(b + j + STEP))
-        j += 2 * STEP
-    if j + STEP <= n:
+        odd = add_term(term, odd, load_doubles(a + j + DOUBLES), load_doubles(b + j + DOUBLES))
+        j += 2 * DOUBLES
+    if j + DOUBLES <= n:
         even = add_term(term, even, load_doubles(a + j), load_doubles(b + j))
-        j += STEP
+        j += DOUBLES
     if j < n:
         odd = add_term(
             term, odd, load_first_doubles(a + j, n - j), load_first_doubles(b + j, n - j))

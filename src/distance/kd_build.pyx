@@ -272,7 +272,7 @@ def grow(KDTree tree, int n_threads):
     cdef Span span
     job.tree, job.frame, job.rows = tree, &tree.frame, &tree.rows.dense
     job.order, job.spare, job.values = &order[0], &spare[0], &values[0]
-    n_threads = threads_worth(n * (50.0 + tree.metric.n_columns), n_threads)
+    n_threads = threads_worth(n * (120.0 + tree.metric.n_columns), n_threads)
     job.subtree_rows = min(<Py_ssize_t>SUBTREE_ROWS, max(n // (4 * n_threads), 1024))
     span.start, span.stop, span.depth, span.link = 0, n, 0, &tree.root
     job.spans.push_back(span)

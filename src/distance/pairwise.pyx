@@ -103,6 +103,7 @@ cdef class TableJob(Job):
 cdef class Tiled(TableJob):
     """A task is a block of A against a chunk of B, which its thread keeps packed for the next."""
     cdef Py_ssize_t group, chunk, block, n_blocks  # in rows of B, of B and of A
+    cdef bint plain  # whether the totals are the entries
     cdef vector[vector[char]] scratch
     cdef vector[Py_ssize_t] packed_from
 
@@ -136,6 +137,14 @@ cdef int fill_block(
         count = min(job.group, n - left)
         for stripe in range(ceil_div(bottom - top, TILE_ROWS)):
             row = top + stripe * TILE_ROWS
+            if job.plain and row + TILE_ROWS <= bottom and count % width == 0:
+                for panel in range(count // width):
+                    tile_totals(
+                        &table.metric, <floating*>row_of(&table.A.dense, row), NULL, TILE_ROWS,
+                        panels + (left + panel * width) * d,
+                        <floating*>row_of(&table.out, row) + first + left + panel * width,
+                        table.out.n_columns)
+                continue
             for panel in range(ceil_div(count, width)):
                 tile_totals(
                     &table.metric, <floating*>row_of(&table.A.dense, row), NULL, bottom - row,
@@ -162,7 +171,7 @@ def fill_by_tiles(formula, A, B, out, int n_threads):
         ceil_div(m, n_threads) if n <= job.chunk else m,
         max(48, TASK_BYTES // (job.chunk * itemsize)),
         <Py_ssize_t>(2e8 / (job.chunk * pair_cycles)) + 1), TILE_ROWS)
-    job.n_blocks = ceil_div(m, job.block)
+    job.n_blocks, job.plain = ceil_div(m, job.block), formula == type(formula)("product")
     job.scratch.resize(n_threads)
     job.packed_from.assign(n_threads, -1)
     job.launch(job.n_blocks * ceil_div(n, job.chunk), n_threads)

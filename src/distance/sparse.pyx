@@ -13,14 +13,13 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Compressed, row_of, value_at
 from ..common.parallel cimport ceil_div, threads_worth
-from ..common.simd cimport LANES, load, lowest_bit, not_above, splat, vec
+from ..common.simd cimport DOUBLES, load, lowest_bit, not_above, splat, vec
 from .exact cimport exact_distance
 from .metric cimport COSINE, EUCLIDEAN, MANHATTAN, PRODUCT, Kind
 from .pairwise cimport Table, TableJob, finish_line
 from .search cimport Batch, Index
 
 cdef enum:
-    STEP = LANES // 2
     BLOCK_ROWS = 2048  # inverted at once; their overlaps stay in L1
 
 
@@ -62,8 +61,8 @@ cdef int invert(
     block.mask = n_buckets - 1
     block.starts.assign(n_buckets + 2, 0)
     block.postings.resize(size)
-    block.owns.assign(n + STEP, 0)
-    block.overlaps.assign(n + STEP, 0)
+    block.owns.assign(n + DOUBLES, 0)
+    block.overlaps.assign(n + DOUBLES, 0)
     for i in range(n):
         block.owns[i] = own_total(kind, rows, members[i])
         for at in range(rows.starts[members[i]], rows.starts[members[i] + 1]):
@@ -181,7 +180,7 @@ cdef class SparseIndex(Index):
         cdef vector[int] members
         cdef vector[double] limits
         cdef int longest = 0
-        limits.assign(n + STEP, -INFINITY)
+        limits.assign(n + DOUBLES, -INFINITY)
         for i in range(n):
             members.push_back(batch.collectors[i].query)
             longest = max(longest, queries.starts[members[i] + 1] - queries.starts[members[i]])
@@ -221,5 +220,5 @@ cdef class SparseIndex(Index):
                         batch, &batch.collectors[i], row, total[lane] - error[lane],
                         total[lane] + error[lane])
                     limits[i] = batch.collectors[i].limit
-            at += STEP
+            at += DOUBLES
         return 0

@@ -3,7 +3,7 @@
 Each move minimises exactly along one coordinate. Every few sweeps the last iterates are
 extrapolated (Bertrand and Massias, "Anderson acceleration of coordinate descent"), and the result
 is kept if it is better. A subclass tracks q's gradient in a `state` that is affine in w, so the
-state can be extrapolated with it.
+state can be extrapolated with it. After the first few, most sweeps pass over the zeros.
 
 Where q(w) = |y - X w|^2 / 2 and the penalties are uniform, descent stops on the duality gap, which
 bounds the distance to the least objective. Otherwise it stops when a sweep gains little.
@@ -13,12 +13,12 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
+from ..common.lines cimport SparseRow, add_multiple, dot, sparse_dot, sparse_line
 from ..common.matrix cimport Compressed, compressed_of
 from ..common.penalties cimport penalised_minimum, penalty_value
 from ..common.random cimport Stream, shuffle, stream_of
-from ..common.simd cimport load, splat, vec, vsum
-from .rows cimport SparseRow, doubles_of, sparse_dot, sparse_line
-from .tiles cimport DOUBLES, add_multiple, dot
+from ..common.simd cimport DOUBLES, load, prefetch, splat, store, vec, vsum
+from .rows cimport doubles_of
 
 import numpy as np
 
@@ -144,18 +144,20 @@ cdef class Descent:
             total += penalty_value(w, self.lasso[j], self.ridge[j])
         return total
 
-    cdef double sweep(self, double* steps) noexcept nogil:
-        """Move along each coordinate; return the sum of curvature times squared step."""
+    cdef double sweep(self, double* steps, bint whole) noexcept nogil:
+        """Move all coordinates, or the non-zeros; return the sum of curvature * step^2."""
         cdef Py_ssize_t i, j
         cdef double pull, new, total = 0
         if self.shuffled:
             shuffle(&self.stream, &self.order[0], self.n)
         for i in range(self.n):
             j = self.order[i]
+            steps[j] = 0
+            if not whole and self.point[j] == 0:
+                continue
             pull = self.diagonal[j] * self.point[j] - self.slope(j)
             new = penalised_minimum(max(0, pull) if self.positive else pull, self.diagonal[j],
                                     self.lasso[j], self.ridge[j])
-            steps[j] = 0
             if new != self.point[j]:
                 self.move(j, new - self.point[j])
                 # Measured so, a step is free of the column's unit.
@@ -188,12 +190,16 @@ cdef class Descent:
         cdef Py_ssize_t slot, done = 0
         cdef Py_ssize_t between_polls = 1 + <Py_ssize_t>(POLL_WORK / self.sweep_work)
         cdef double progress = 1, left = INFINITY
+        cdef bint whole
         with nogil:
             while done < max_sweeps:
                 slot = done % HISTORY
-                progress = self.sweep(self.steps + slot * self.n)
+                whole = done < HISTORY or slot == 0 or done + 1 == max_sweeps
+                progress = self.sweep(self.steps + slot * self.n, whole)
                 done += 1
-                if not on_gap:
+                if not whole:
+                    progress = INFINITY
+                elif not on_gap:
                     left = progress
                     goal = max(goal, shrinkage * progress) if done == 1 else goal
                 elif done == max_sweeps or progress <= goal and (slot % 2 == 0 or not progress):
@@ -344,9 +350,18 @@ cdef class ColumnDescent(Descent):
     ) noexcept nogil:
         cdef const double* x = self.dense + self.lines[j] * self.n_rows
         cdef SparseRow column
-        cdef Py_ssize_t i, p
+        cdef Py_ssize_t p, i = 0, n = self.n_rows, following = min(j + 1, self.n - 1)
+        cdef const double* coming
         if self.dense:
-            for i in range(self.n_rows):
+            while following + 1 < self.n and self.point[following] == 0:
+                following += 1
+            coming = self.dense + self.lines[following] * n  # memory would be idle meanwhile
+            while i + 8 <= n:
+                prefetch(coming + i)
+                for _ in range(8 // DOUBLES):
+                    store(out + i, load(out + i) + splat(step) * load(x + i) * load(factors + i))
+                    i += DOUBLES
+            for i in range(i, n):
                 out[i] += step * x[i] * factors[i]
         else:
             column = sparse_line(&self.csc, self.lines[j])

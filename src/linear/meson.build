@@ -1,1 +1,2 @@
-per_level += ['linear/rows', 'linear/passes', 'linear/coordinate', 'linear/sgd', 'linear/predict']
+per_level += ['linear/rows', 'linear/passes', 'linear/gram']
+per_level += ['linear/coordinate', 'linear/sgd', 'linear/predict']

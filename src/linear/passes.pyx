@@ -9,23 +9,18 @@ over the rows have a row for each output.
 """
 from libc.string cimport memcpy, memset
 
+from ..common.buffers cimport aligned_zeros
+from ..common.lines cimport SparseRow, add_multiple, sparse_dot, sparse_line
 from ..common.losses cimport logistic_gradient, logistic_value, softmax, softmax_gradient
-from ..common.matrix cimport row_of
 from ..common.parallel cimport ceil_div, round_up, threads_worth
-from ..common.simd cimport load, splat, store, vec, vsum
-from .rows cimport (
-    SparseRow, aligned_zeros, doubles_of, pack_row, source_row, sparse_dot,
-    sparse_dots, sparse_line,
-)
-from .tiles cimport (
-    DOUBLES, STRIP, One, Product, Three, Two, add_multiple, add_product, four_dots,
-)
+from ..common.simd cimport DOUBLES, load, splat, store, vec, vsum
+from .rows cimport doubles_of, pack_row, source_row, sparse_dots
+from .tiles cimport One, Product, Three, Two, add_product, four_dots
 
 import numpy as np
 
 cdef enum:
     BLOCK_VALUES = 3072     # a packed block that leaves room in the first cache
-    GRAM_DEPTH = 96         # rows between updates of a Gram tile; a panel of them fits that cache
     MAX_PARTS = 32          # more would balance more threads, and take longer to add up
     PART_WORK = 100_000     # multiply-adds that repay a part's set-up
     SUM_WORK = 1500         # multiply-adds that repay clearing and adding one value of a part's sum
@@ -68,82 +63,6 @@ cdef class Pass(Job):
         for part in range(1, n_parts):
             add_multiple(self.sums, 1, self.sums + part * self.sum_size, sum_size)
         return sums[:sum_size]
-
-
-cdef class GramPass(Pass):
-    cdef const double* weights
-    cdef const double* extra
-    cdef Py_ssize_t n_sets, n_extra, width
-
-    cdef void add_block(
-        self, Py_ssize_t start, Py_ssize_t n, double* scratch, double* sums,
-    ) noexcept nogil:
-        cdef Py_ssize_t r, k, j, width = self.width, d = self.table.n_columns
-        cdef double* weighted = scratch + self.depth * width if self.weights else scratch
-        cdef Product product = Product(weighted, scratch, sums, 1, width, n, width, NULL, NULL)
-        cdef vec[double] weight
-        if self.table.sparse:
-            for k in range(self.n_sets):
-                for r in range(start, start + n):
-                    self.add_sparse_row(r, k, scratch, sums + k * width * width)
-            return
-        if not self.table.chosen:
-            product.ahead = <const char*>row_of(&self.table.dense, start + n)
-            product.last = <const char*>row_of(&self.table.dense, start + 2 * n)
-        for r in range(n):
-            pack_row(&self.table, start + r, scratch + r * width)
-            for k in range(self.n_extra):
-                scratch[r * width + d + 1 + k] = self.extra[k * self.table.n_rows + start + r]
-        for k in range(self.n_sets):
-            for r in range(n if self.weights else 0):
-                weight = splat(self.weights[k * self.table.n_rows + start + r])
-                j = r * width
-                while j < (r + 1) * width:
-                    store(weighted + j, weight * load(scratch + j))
-                    j += DOUBLES
-            product.out = sums + k * width * width
-            add_product(&product, width, True)
-
-    cdef void add_sparse_row(
-        self, Py_ssize_t i, Py_ssize_t k, double* tail, double* sums,
-    ) noexcept nogil:
-        cdef SparseRow row = sparse_line(&self.table.csr, source_row(&self.table, i))
-        cdef Py_ssize_t p, q, d = self.table.n_columns, n_tail = 1 + self.n_extra
-        cdef double value, weight = self.weights[k * self.table.n_rows + i] if self.weights else 1
-        cdef double* line
-        tail[0] = self.table.one
-        for p in range(self.n_extra):
-            tail[1 + p] = self.extra[p * self.table.n_rows + i]
-        for p in range(row.size):
-            value, line = weight * row.values[p], sums + row.columns[p] * self.width
-            for q in range(p, row.size):
-                line[row.columns[q]] += value * row.values[q]
-            add_multiple(line + d, value, tail, n_tail)
-        for p in range(n_tail):
-            add_multiple(sums + (d + p) * self.width + d, weight * tail[p], tail, n_tail)
-
-
-def gram(Rows rows, weights=None, extra=None):
-    """For each row of `weights`, return the weighted sum of v v'; v is z and then `extra`."""
-    cdef GramPass job = GramPass.__new__(GramPass)
-    job.table, job.depth = rows.table, GRAM_DEPTH
-    job.weights, job.n_sets = doubles_of(weights), 1 if weights is None else len(weights)
-    job.extra, job.n_extra = doubles_of(extra), 0 if extra is None else len(extra)
-    cdef Py_ssize_t k, i, j, size = job.table.n_columns + 1 + job.n_extra
-    cdef Py_ssize_t width = round_up(size, STRIP)
-    job.width = width = width + 8 * (width % 64 == 0)  # or the rows would share a few cache sets
-    cdef double per_row = (
-        8 * (2.0 + rows.n_values / job.table.n_rows) ** 2 if job.table.sparse
-        else width * (width / 2.0 + 8))
-    sums = job.total(rows, job.n_sets * width * width, 2 * GRAM_DEPTH * width,
-                     job.n_sets * per_row * job.table.n_rows).reshape(-1, width, width)
-    result = np.empty((job.n_sets, size, size))
-    cdef double[:, :, ::1] upper = sums, out = result
-    for k in range(job.n_sets):
-        for i in range(size):
-            for j in range(i, size):
-                out[k, i, j] = out[k, j, i] = upper[k, i, j]
-    return result
 
 
 cdef enum Stage:  # what turns a row's scores into its factors in the sum
@@ -225,6 +144,11 @@ cdef class ScorePass(Pass):
         cdef SparseRow row
         cdef double[3 * 8] found
         cdef Py_ssize_t span = 3 * DOUBLES
+        if K == 1 and not self.squared:
+            for r in range(n):
+                row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
+                scores[r] = sparse_dot(row, self.coefficients, 1) + self.table.one * intercepts[0]
+            return
         for r in range(n):
             row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
             if self.squared:
@@ -303,20 +227,23 @@ cdef class ScorePass(Pass):
         self, Py_ssize_t start, Py_ssize_t n, const double* factors, double* own, double* sums,
     ) noexcept nogil:
         cdef Py_ssize_t r, k, p, power, K = self.n_outputs, d = self.table.n_columns
-        # Spare lanes add zero to the next column's sums.
-        cdef Py_ssize_t padded = round_up(K, DOUBLES)
         cdef SparseRow row
         cdef double value, factor
         cdef double* line
+        if K == 1 and self.n_powers == 1:
+            value = 0
+            for r in range(n):
+                row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
+                factor, value = factors[r], value + factors[r]
+                for p in range(row.size):
+                    sums[row.columns[p]] += factor * row.values[p]
+            sums[d] += self.table.one * value
+            return
         for r in range(n):
             row = sparse_line(&self.table.csr, source_row(&self.table, start + r))
             for k in range(K):
                 own[k] = factors[k * self.depth + r]
-            if K == 1 and self.n_powers == 1:
-                factor = own[0]
-                for p in range(row.size):
-                    sums[row.columns[p]] += factor * row.values[p]
-            elif K == 1 or 2 * K < DOUBLES:
+            if K == 1 or 2 * K < DOUBLES:
                 for k in range(K):
                     factor = own[k]
                     for p in range(row.size):
@@ -326,21 +253,27 @@ cdef class ScorePass(Pass):
                             line[(d + 1) * K] += factor * value * value
                         if self.n_powers > 2:
                             line[2 * (d + 1) * K] += factor * (value * value) * (value * value)
-            elif self.n_powers == 1:
-                for p in range(row.size):
-                    value, line = row.values[p], sums + row.columns[p] * K
-                    for k in range(padded // DOUBLES):
-                        store(line + k * DOUBLES,
-                              load(line + k * DOUBLES) + splat(value) * load(own + k * DOUBLES))
             else:
-                for p in range(row.size):
-                    value = row.values[p]
-                    for power in range(self.n_powers):
-                        add_multiple(sums + (power * (d + 1) + row.columns[p]) * K, value, own,
-                                     padded)
-                        value *= value
+                for power in range(self.n_powers):
+                    add_outer(row, power, own, K, sums + power * (d + 1) * K)
             for power in range(self.n_powers):
                 add_multiple(sums + (power * (d + 1) + d) * K, self.table.one, own, K)
+
+
+cdef inline void add_outer(
+    SparseRow row, Py_ssize_t n_squarings, const double* factors, Py_ssize_t K, double* sums,
+) noexcept nogil:
+    """Add each value's power times K factors. Spare lanes add zero to the next column's sums."""
+    cdef Py_ssize_t p, k
+    cdef double value
+    cdef double* line
+    for p in range(row.size):
+        value, line, k = row.values[p], sums + row.columns[p] * K, 0
+        if n_squarings:
+            value = value * value if n_squarings == 1 else (value * value) * (value * value)
+        while k < K:
+            store(line + k, load(line + k) + splat(value) * load(factors + k))
+            k += DOUBLES
 
 
 cdef tuple score_pass(

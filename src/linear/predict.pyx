@@ -11,8 +11,8 @@ from ..common.matrix cimport (
     Compressed, Matrix, compressed_of, interleave, matrix_of, row_of, value_at,
 )
 from ..common.parallel cimport Job, ceil_div, threads_worth
-from ..common.simd cimport load_doubles, splat, vec, vsum
-from .tiles cimport DOUBLES, One, Span, Three
+from ..common.simd cimport DOUBLES, load_doubles, splat, vec, vsum
+from .tiles cimport One, Span, Three, Two
 
 import numpy as np
 
@@ -22,7 +22,8 @@ ctypedef fused weight:
 
 cdef enum:
     TASK_WORK = 200_000  # multiply-adds
-    BLOCK_ROWS = 64      # of a matrix in Fortran order, put in row order at a time
+    BLOCK_ROWS = 64      # scored, or put in row order, at a time
+    BLOCK_VALUES = 2048  # of a block's rows, which stay in the first cache for all the outputs
 
 
 cdef inline void dense_dots(
@@ -44,17 +45,17 @@ cdef inline void dense_dots(
             even[k] = even[k] + load_doubles(x + j) * load_doubles(w + k * d + j)
         j += DOUBLES
     for k in range(sizeof(Span)):
-        out[k] = vsum(even[k] + odd[k])
+        out[k * BLOCK_ROWS] = vsum(even[k] + odd[k])
     for i in range(j, min(d, j + DOUBLES - 1)):
         for k in range(sizeof(Span)):
-            out[k] += <double>x[i] * w[k * d + i]
+            out[k * BLOCK_ROWS] += <double>x[i] * w[k * d + i]
 
 
 cdef class Scoring(Job):
     cdef Matrix X, coef, intercept, out
     cdef Compressed csr
     cdef bint sparse, by_column, finite
-    cdef Py_ssize_t span
+    cdef Py_ssize_t span, depth  # the rows of a task, and of a block
     cdef Py_ssize_t* best
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
@@ -62,9 +63,9 @@ cdef class Scoring(Job):
         cdef Py_ssize_t n, d = self.coef.n_columns
         cdef vector[double] block
         cdef void* rows = self.X.data
-        block.resize(BLOCK_ROWS * d * self.by_column)
+        block.resize(self.depth * d * self.by_column)
         while start < stop:
-            n = min(stop - start, <Py_ssize_t>BLOCK_ROWS) if self.by_column else stop - start
+            n = min(stop - start, self.depth)
             if self.by_column:
                 rows = block.data()
                 if self.X.single:
@@ -74,13 +75,13 @@ cdef class Scoring(Job):
             elif not self.sparse:
                 rows = row_of(&self.X, start)
             if self.X.single and self.coef.single:
-                score_rows(self, <float*>rows, <float*>self.coef.data, start, start + n)
+                score_rows(self, <float*>rows, <float*>self.coef.data, start, n)
             elif self.X.single:
-                score_rows(self, <float*>rows, <double*>self.coef.data, start, start + n)
+                score_rows(self, <float*>rows, <double*>self.coef.data, start, n)
             elif self.coef.single:
-                score_rows(self, <double*>rows, <float*>self.coef.data, start, start + n)
+                score_rows(self, <double*>rows, <float*>self.coef.data, start, n)
             else:
-                score_rows(self, <double*>rows, <double*>self.coef.data, start, start + n)
+                score_rows(self, <double*>rows, <double*>self.coef.data, start, n)
             start += n
         return 0
 
@@ -89,54 +90,78 @@ cdef inline void sparse_dots(
     Span* span, const floating* x, const int32_t* columns, Py_ssize_t size,
     const weight* w, Py_ssize_t d, double* out,
 ) noexcept nogil:
-    cdef double[3] sums = [0, 0, 0]
-    cdef Py_ssize_t p
+    cdef double[3] even = [0, 0, 0], odd = [0, 0, 0]
+    cdef Py_ssize_t p = 0
     cdef size_t k
-    for p in range(size):
+    while p + 2 <= size:
         for k in range(sizeof(Span)):
-            sums[k] += <double>x[p] * w[k * d + columns[p]]
+            even[k] += <double>x[p] * w[k * d + columns[p]]
+            odd[k] += <double>x[p + 1] * w[k * d + columns[p + 1]]
+        p += 2
     for k in range(sizeof(Span)):
-        out[k] = sums[k]
+        if size:  # the last value, times 0 unless it is left over: a branch would be mispredicted
+            even[k] += <double>x[size - 1] * (size - p) * w[k * d + columns[size - 1]]
+        out[k * BLOCK_ROWS] = even[k] + odd[k]
+
+
+cdef inline void block_dots(
+    Span* span, Scoring job, const floating* X, const weight* w, Py_ssize_t start, Py_ssize_t n,
+    double* out,
+) noexcept nogil:
+    cdef Py_ssize_t i, at, d = job.coef.n_columns
+    cdef const int32_t* starts = job.csr.starts
+    cdef const int32_t* columns = job.csr.indices
+    for i in range(n if job.sparse else 0):
+        at = starts[start + i]
+        sparse_dots(span, X + at, columns + at, starts[start + i + 1] - at, w, d, out + i)
+    for i in range(0 if job.sparse else n):
+        dense_dots(span, X + i * d, w, d, out + i)
 
 
 cdef void score_rows(
-    Scoring job, const floating* X, const weight* w, Py_ssize_t start, Py_ssize_t stop,
+    Scoring job, const floating* X, const weight* w, Py_ssize_t start, Py_ssize_t n,
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, at, size, best, K = job.out.n_columns, d = job.coef.n_columns
-    cdef double[3] found
-    cdef double score, top, check = 0
-    cdef const int32_t* columns
-    cdef bint three
-    for i in range(start, stop):
-        top, best = 0, 0
-        for k in range(K):
-            three = k < K - K % 3
-            if three and k % 3:
-                pass
-            elif job.sparse:
-                at = job.csr.starts[i]
-                size, columns = job.csr.starts[i + 1] - at, job.csr.indices + at
-                if three:
-                    sparse_dots(<Three*>NULL, X + at, columns, size, w + k * d, d, found)
-                else:
-                    sparse_dots(<One*>NULL, X + at, columns, size, w + k * d, d, found)
-            elif three:
-                dense_dots(<Three*>NULL, X + (i - start) * d, w + k * d, d, found)
-            else:
-                dense_dots(<One*>NULL, X + (i - start) * d, w + k * d, d, found)
-            score = found[k % 3 if three else 0] + value_at(&job.intercept, k)
-            check += score - score
-            if job.best:
-                best = k if score > top else best
-                top = score if score > top or k == 0 else top
-            elif job.out.single:
-                (<float*>row_of(&job.out, i))[k] = <float>score
-            else:
-                (<double*>row_of(&job.out, i))[k] = score
-        if job.best:
-            job.best[i] = top > 0 if K == 1 else best
-    if check != 0:
+    cdef Py_ssize_t k, K = job.out.n_columns, d = job.coef.n_columns
+    cdef double[3 * BLOCK_ROWS] dots
+    cdef double[BLOCK_ROWS] tops
+    for k in range(K):
+        if k % 3:
+            pass
+        elif K - k > 2:
+            block_dots(<Three*>NULL, job, X, w + k * d, start, n, dots)
+        elif K - k == 2:
+            block_dots(<Two*>NULL, job, X, w + k * d, start, n, dots)
+        else:
+            block_dots(<One*>NULL, job, X, w + k * d, start, n, dots)
+        deliver(job, k, start, n, &dots[k % 3 * BLOCK_ROWS], tops)
+
+
+cdef void deliver(
+    Scoring job, Py_ssize_t k, Py_ssize_t start, Py_ssize_t n, double* scores, double* tops,
+) noexcept nogil:
+    """Add output k's intercept. Write the scores, or keep each row's highest and its class."""
+    cdef Py_ssize_t i, K = job.out.n_columns, spoilt = 0
+    cdef double intercept = value_at(&job.intercept, k)
+    cdef Py_ssize_t* best = job.best
+    cdef void* out = job.out.data
+    for i in range(n):
+        scores[i] += intercept
+        spoilt |= scores[i] - scores[i] != 0
+    if spoilt:
         job.finite = False
+    if best and k == 0:
+        for i in range(n):
+            tops[i], best[start + i] = scores[i], (K == 1) & (scores[i] > 0)
+    elif best:
+        for i in range(n):
+            best[start + i] += (k - best[start + i]) & -<Py_ssize_t>(scores[i] > tops[i])
+            tops[i] = max(tops[i], scores[i])
+    elif job.out.single:
+        for i in range(n):
+            (<float*>out)[(start + i) * K + k] = <float>scores[i]
+    else:
+        for i in range(n):
+            (<double*>out)[(start + i) * K + k] = scores[i]
 
 
 cdef object floats(values):
@@ -182,6 +207,8 @@ def linear_scores(X, coef, intercept, bint classify, thread_count):
     job.out.n_rows, job.out.n_columns = n, K
     cdef Py_ssize_t work = K * (job.X.n_rows * job.X.n_columns * (4 if job.sparse else 1) + 16 * n)
     cdef Py_ssize_t n_tasks = min(n, ceil_div(work, TASK_WORK))
+    job.depth = BLOCK_ROWS if job.by_column or K <= 3 else max(1, min(
+        <Py_ssize_t>BLOCK_ROWS, BLOCK_VALUES * n // (1 + job.X.n_rows * job.X.n_columns)))
     job.span = ceil_div(n, max(1, n_tasks))
     job.launch(n_tasks, threads_worth(work / 4.0, thread_count(None)) if n_tasks > 1 else 1)
     return out, job.finite

@@ -1,10 +1,12 @@
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from ..common.lines cimport SparseRow
 from ..common.matrix cimport Compressed, Matrix, row_of
-from ..common.simd cimport load, load_doubles, prefetch, splat, store, vec, where_less
-from .tiles cimport DOUBLES, Span
+from ..common.simd cimport DOUBLES, load, load_doubles, prefetch, splat, store, vec, where_less
+from .tiles cimport Span
 
 
 cdef struct Table:
@@ -27,17 +29,18 @@ cdef class Rows:
     cdef readonly Py_ssize_t n_values
 
 
-cdef object aligned_zeros(Py_ssize_t n)
-
-
 cdef inline double* doubles_of(object array) except? NULL:
     """Return the start of a C-ordered float64 array of any shape, and NULL for None."""
-    if array is None or not array.size:
+    cdef Py_buffer view
+    if array is None:
         return NULL
-    if not array.flags.c_contiguous:
-        raise TypeError("expected a C-ordered array")
-    cdef const double[::1] flat = array.reshape(-1)
-    return <double*>&flat[0]
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    cdef bint valid = view.format[0] == b"d"
+    cdef double* start = <double*>view.buf if view.len else NULL
+    PyBuffer_Release(&view)
+    if not valid:
+        raise TypeError("expected an aligned float64 array")
+    return start
 
 
 cdef inline Py_ssize_t source_row(const Table* table, Py_ssize_t i) noexcept nogil:
@@ -94,32 +97,6 @@ cdef inline void pack_and_fetch(
 cdef inline void pack_row(const Table* table, Py_ssize_t i, double* out) noexcept nogil:
     """Write dense row i, centred, and the intercept's column. Later vectors are left alone."""
     pack_and_fetch(table, i, out, NULL)
-
-
-cdef struct SparseRow:
-    const double* values
-    const int32_t* columns
-    Py_ssize_t size
-
-
-cdef inline SparseRow sparse_line(const Compressed* matrix, Py_ssize_t line) noexcept nogil:
-    cdef SparseRow row
-    cdef Py_ssize_t start = matrix.starts[line]
-    row.values, row.columns = <const double*>matrix.values.data + start, matrix.indices + start
-    row.size = matrix.starts[line + 1] - start
-    return row
-
-
-cdef inline double sparse_dot(SparseRow row, const double* x, Py_ssize_t stride) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t p = row.size & 1
-    if p:
-        odd = row.values[0] * x[row.columns[0] * stride]
-    while p < row.size:
-        even += row.values[p] * x[row.columns[p] * stride]
-        odd += row.values[p + 1] * x[row.columns[p + 1] * stride]
-        p += 2
-    return even + odd
 
 
 cdef inline void sparse_dots(

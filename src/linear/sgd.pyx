@@ -14,24 +14,25 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
+from ..common.buffers cimport aligned_zeros
 from ..common.elementary cimport vexp, vlog
+from ..common.lines cimport SparseRow, add_multiple, dot, sparse_dot, sparse_line
 from ..common.losses cimport Loss, loss_gradient, loss_named, loss_value
 from ..common.matrix cimport row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.penalties cimport penalty_value, shrink_by_debt
 from ..common.random cimport Stream, stream_of
 from ..common.simd cimport (
-    load, not_above, ones_where_unequal, prefetch, splat, store, vabs, vec, vmin, vsqrt, vsum,
-    where_less,
+    DOUBLES, load, not_above, ones_where_unequal, prefetch, splat, store, vabs, vec, vmin, vsqrt,
+    vsum, where_less,
 )
 from .order cimport RUN, draw_order, draw_woven_order
-from .rows cimport (
-    Rows, SparseRow, Table, aligned_zeros, doubles_of, pack_and_fetch, source_row, sparse_dot,
-    sparse_dots, sparse_line,
-)
-from .tiles cimport DOUBLES, STRIP, One, add_multiple, dot, four_dots
+from .rows cimport Rows, Table, doubles_of, pack_and_fetch, source_row, sparse_dots
+from .tiles cimport STRIP, One, four_dots
 
 import numpy as np
+
+from mlcore._kernels.linear.passes import scores as row_scores
 
 cdef enum:
     GROUP = 8             # outputs at most: one cache line of a sparse model's weights
@@ -81,6 +82,7 @@ cdef class Trainer(Job):
     cdef const double* targets
     cdef const double* row_weights
     cdef const double* gains
+    cdef const double* norms  # each row's squared length under the gains, if steps depend on it
     cdef const double* class_weights  # of a row in its own class's output, if there are several
     cdef bint uneven, signed_labels
     cdef bint one_gain  # whether every column with a value has the largest gain, as words do
@@ -107,6 +109,10 @@ cdef class Trainer(Job):
         self.class_weights = doubles_of(plan.class_weights)
         self.targets, self.row_weights = doubles_of(targets), doubles_of(row_weights)
         self.gains, self.order = doubles_of(gains), np.arange(n, dtype=np.int32)
+        if self.curvature or self.aggressive:
+            factors = np.append(gains[:d], self.intercept_gain * self.uneven)
+            self.norms = doubles_of(norms := row_scores(rows, factors[:, None], 2))
+            self.arrays.append(norms)
         self.row_bytes = d * (4 if self.table.dense.single else 8)
         cdef int patience = SETTLE_STEPS if self.uneven else 1
         self.settle_every = <Py_ssize_t>(
@@ -264,6 +270,7 @@ cdef class Trainer(Job):
             i = self.order[min(start + r + ahead, self.table.n_rows - 1)]
             prefetch(self.targets + i)
             prefetch((self.row_weights or self.targets) + i)
+            prefetch((self.norms or self.targets) + i)
             i, rate = self.order[start + r], rates[<Py_ssize_t>(group.clock.step - first_step)]
             weights[r] = self.row_weights[i] if self.row_weights else 1
             if self.table.sparse:
@@ -275,8 +282,9 @@ cdef class Trainer(Job):
             self.score(group, row, &scores[r * stride])
             if self.table.sparse:
                 self.fetch_sparse(start + r + ahead, 1)
-            moves = self.push(group, row, self.targets[i], weights[r], rate, start + r,
-                              &scores[r * stride], &labels[r * stride], pushes)
+            moves = self.push(group, self.norms[i] if self.norms else 0, self.targets[i],
+                              weights[r], rate, start + r, &scores[r * stride], &labels[r * stride],
+                              pushes)
             if group.velocity:
                 if moves:
                     self.add_row(group, row, pushes, 1, group.velocity, group.intercept_velocity)
@@ -317,27 +325,13 @@ cdef class Trainer(Job):
         for k in range(group.size):
             out[k] = out[k] * group.clock.scale + group.intercept[k]
 
-    cdef inline double squared_norm(self, Group* group, SparseRow row) noexcept nogil:
-        cdef vec[double] sums = splat(<double>0)
-        cdef double total = self.intercept_gain if self.uneven else 0
-        cdef Py_ssize_t j = 0
-        if self.table.sparse:
-            for j in range(row.size):
-                total += row.values[j] * row.values[j] * self.gains[row.columns[j]]
-            return total
-        while j < self.table.width:
-            sums = sums + load(group.row + j) * load(group.row + j) * load(self.gains + j)
-            j += DOUBLES
-        return total + vsum(sums)
-
     cdef inline bint push(
-        self, Group* group, SparseRow row, double target, double weight, double rate,
+        self, Group* group, double norm, double target, double weight, double rate,
         Py_ssize_t position, const double* scores, double* labels, double* pushes,
     ) noexcept nogil:
         """Find the multiple of the row that each output adds, and say if any is not zero."""
         cdef Py_ssize_t k = 0
         cdef vec[double] y, raw, size, hessian, zero = splat(<double>0), one = splat(<double>1)
-        cdef double norm = self.squared_norm(group, row) if self.curvature or self.aggressive else 0
         cdef bint moves = False
         if self.batch_size > 1:
             rate /= min(self.batch_size, self.table.n_rows - position + group.clock.in_batch)

@@ -1,10 +1,9 @@
 """Small float64 products that stay in registers. Rows are padded to a multiple of STRIP."""
-from ..common.simd cimport load, prefetch, splat, store, vec, vsum
+from ..common.simd cimport DOUBLES, load, prefetch, splat, store, vec, vsum
 
 
 cdef extern from "simd.h":
     enum:
-        DOUBLES "(VECTOR_BYTES / 8)"
         STRIP "(VECTOR_BYTES == 64 ? 8 : 4)"  # times three vectors, this fills the registers
 
 
@@ -114,33 +113,3 @@ cdef inline void four_dots(
     for b in range(sizeof(Span)):
         for a in range(4):
             out[b * stride + a] = vsum(sums[b][a])
-
-
-cdef inline double dot(const double* x, const double* y, Py_ssize_t n) noexcept nogil:
-    """For any n."""
-    cdef vec[double] sums[4]
-    cdef Py_ssize_t v, j = 0
-    sums[0] = sums[1] = sums[2] = sums[3] = splat(<double>0)
-    while j + 4 * DOUBLES <= n:
-        for v in range(4):
-            sums[v] = sums[v] + load(x + j + v * DOUBLES) * load(y + j + v * DOUBLES)
-        j += 4 * DOUBLES
-    while j + DOUBLES <= n:
-        sums[0] = sums[0] + load(x + j) * load(y + j)
-        j += DOUBLES
-    cdef double total = vsum((sums[0] + sums[1]) + (sums[2] + sums[3]))
-    for j in range(j, n):
-        total += x[j] * y[j]
-    return total
-
-
-cdef inline void add_multiple(
-    double* out, double factor, const double* x, Py_ssize_t n,
-) noexcept nogil:
-    """For any n."""
-    cdef Py_ssize_t j = 0
-    while j + DOUBLES <= n:
-        store(out + j, load(out + j) + splat(factor) * load(x + j))
-        j += DOUBLES
-    for j in range(j, n):
-        out[j] += factor * x[j]

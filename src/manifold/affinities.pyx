@@ -11,10 +11,9 @@ from libcpp.vector cimport vector
 
 from ..common.elementary cimport vexp
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from ..common.simd cimport LANES, load, splat, store, vec, vmax, vsum
+from ..common.simd cimport DOUBLES, load, splat, store, vec, vmax, vsum
 
 cdef enum:
-    STEP = LANES // 2
     TASK_ROWS = 64
     MAX_STEPS = 60  # met only if more neighbours than the perplexity tie for nearest
 
@@ -27,10 +26,10 @@ cdef double calibrate(const double* x, Py_ssize_t n, double entropy, double* p) 
     for _ in range(MAX_STEPS):
         precision = exp(at)
         totals = firsts = seconds = splat(0.0)
-        for v in range(n // STEP):
-            u = vmax(load(x + v * STEP) * splat(-precision), splat(-80.0))
+        for v in range(n // DOUBLES):
+            u = vmax(load(x + v * DOUBLES) * splat(-precision), splat(-80.0))
             term = vexp(u)
-            store(p + v * STEP, term)
+            store(p + v * DOUBLES, term)
             totals, firsts, seconds = totals + term, firsts + term * u, seconds + term * u * u
         total = vsum(totals)
         mean = vsum(firsts) / total
@@ -53,7 +52,7 @@ cdef class Calibration(Job):
         cdef Py_ssize_t i, j, k = self.distances.shape[1]
         cdef vector[double] x, p
         cdef double unit, total
-        x.assign(round_up(k, STEP), INFINITY)
+        x.assign(round_up(k, DOUBLES), INFINITY)
         p.resize(x.size())
         for i in range(task * TASK_ROWS, min(self.distances.shape[0], (task + 1) * TASK_ROWS)):
             unit, total = self.distances[i, k // 2] or self.distances[i, k - 1] or 1, 0

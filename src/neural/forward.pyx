@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
+from ..common.buffers cimport aligned_zeros
 from ..common.matrix cimport Compressed, Matrix, compressed_of, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport VECTOR_BYTES, aligned, load, splat, store, vec
@@ -155,9 +156,7 @@ cdef inline object in_precision(values, dtype):
 
 cdef object padded(weights):
     cdef Py_ssize_t stride = padded_width(weights.shape[1], weights.itemsize)
-    room = np.zeros((len(weights) + 2) * stride, weights.dtype)
-    skipped = -room.ctypes.data % 64 // weights.itemsize
-    copy = room[skipped : skipped + len(weights) * stride].reshape(-1, stride)
+    copy = aligned_zeros(len(weights) * stride, weights.dtype).reshape(-1, stride)
     copy[:, : weights.shape[1]] = weights
     return copy
 

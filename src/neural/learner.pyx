@@ -5,6 +5,7 @@ weight. A subclass finds the gradient, and hands it row by row to `update`.
 """
 from libc.math cimport pow, sqrt
 
+from ..common.buffers cimport address_of, aligned_zeros
 from ..common.parallel cimport round_up
 from ..common.simd cimport LANES, load, splat, store, vabs, vec, vsqrt, where_less
 
@@ -47,9 +48,8 @@ cdef class Learner(Job):
 
     cdef void* own(self, object shape, object dtype=np.float32) except NULL:
         """Return zeros that start on a cache line and last as long as the learner."""
-        cdef unsigned char[::1] block = np.zeros(np.prod(shape) + 128, dtype).view(np.uint8)
-        self.arrays.append(block)
-        return <void*>round_up(<Py_ssize_t>&block[0], 64)
+        self.arrays.append(aligned_zeros(np.prod(shape) + 64, dtype))
+        return address_of(self.arrays[len(self.arrays) - 1])
 
     def use(self, X, targets, row_weights):
         """Set the data, which is read where it lies."""

@@ -11,12 +11,13 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Matrix, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from ..common.simd cimport LANES, aligned, load, load_doubles, load_first_doubles, vec, vsum
+from ..common.simd cimport (
+    DOUBLES, LANES, aligned, load, load_doubles, load_first_doubles, vec, vsum,
+)
 from ..distance.panels cimport Panels, fill_group
 from ..distance.tile cimport TILE_ROWS
 
 cdef enum:
-    STEP = LANES // 2
     DECIDE_ROWS = 48  # queries in one task
     TOGETHER = 4      # queries that share each load of coefficients
 
@@ -95,14 +96,14 @@ cdef inline void add_dots(
 ) noexcept nogil:
     cdef vec[double] sums[TOGETHER]
     cdef const floating* starts[TOGETHER]
-    cdef Py_ssize_t i, v, whole = n - n % STEP
+    cdef Py_ssize_t i, v, whole = n - n % DOUBLES
     for i in range(TOGETHER):
         starts[i] = lines + min(i, n_lines - 1) * stride
-        sums[i] = load_first_doubles(starts[i] + whole, n % STEP) * load_first_doubles(
-            weights + whole, n % STEP)
-    for v in range(n // STEP):
+        sums[i] = load_first_doubles(starts[i] + whole, n % DOUBLES) * load_first_doubles(
+            weights + whole, n % DOUBLES)
+    for v in range(n // DOUBLES):
         for i in range(TOGETHER):
-            sums[i] = sums[i] + load_doubles(starts[i] + v * STEP) * load(weights + v * STEP)
+            sums[i] = sums[i] + load_doubles(starts[i] + v * DOUBLES) * load(weights + v * DOUBLES)
     for i in range(TOGETHER):
         if i < n_lines:
             out[i * out_stride] += vsum(sums[i])

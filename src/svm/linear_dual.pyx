@@ -9,51 +9,27 @@ total = sum(b).
 """
 import numpy as np
 
-from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
+from ..common.lines cimport dot, sparse_dot, sparse_line
 from ..common.matrix cimport row_of
 from ..common.random cimport Stream, shuffle, stream_of
-from ..common.simd cimport LANES, load, load_doubles, prefetch, splat, vec, vsum
+from ..common.simd cimport prefetch
 from ..distance.exact cimport Rows, rows_of
 
 cdef enum:
-    STEP = LANES // 2
     AHEAD = 4  # rows between a prefetch and its use
 
 
-cdef inline double dense_dot(const floating* z, const double* v, Py_ssize_t n) noexcept nogil:
-    cdef vec[double] even = splat(0.0), odd = even
-    cdef Py_ssize_t j = 0
-    while j + 2 * STEP <= n:
-        even = even + load_doubles(z + j) * load(v + j)
-        odd = odd + load_doubles(z + j + STEP) * load(v + j + STEP)
-        j += 2 * STEP
-    cdef double total = vsum(even + odd)
-    for j in range(j, n):
-        total += z[j] * v[j]
-    return total
-
-
-cdef inline double dot(const Rows* rows, Py_ssize_t i, const double* v) noexcept nogil:
-    if not rows.is_sparse:
-        if rows.dense.single:
-            return dense_dot(<float*>row_of(&rows.dense, i), v, rows.dense.n_columns)
-        return dense_dot(<double*>row_of(&rows.dense, i), v, rows.dense.n_columns)
-    cdef const double* z = <double*>rows.sparse.values.data
-    cdef const int32_t* columns = rows.sparse.indices
-    cdef Py_ssize_t at = rows.sparse.starts[i], stop = rows.sparse.starts[i + 1]
-    cdef double even = 0, odd = 0
-    while at + 4 <= stop:
-        even += z[at] * v[columns[at]] + z[at + 1] * v[columns[at + 1]]
-        odd += z[at + 2] * v[columns[at + 2]] + z[at + 3] * v[columns[at + 3]]
-        at += 4
-    for at in range(at, stop):
-        even += z[at] * v[columns[at]]
-    return even + odd
+cdef inline double row_dot(const Rows* rows, Py_ssize_t i, const double* v) noexcept nogil:
+    if rows.is_sparse:
+        return sparse_dot(sparse_line(&rows.sparse, i), v, 1)
+    if rows.dense.single:
+        return dot(<float*>row_of(&rows.dense, i), v, rows.dense.n_columns)
+    return dot(<double*>row_of(&rows.dense, i), v, rows.dense.n_columns)
 
 
 cdef inline void add_row(const Rows* rows, Py_ssize_t i, double step, double* v) noexcept nogil:
@@ -102,7 +78,7 @@ cdef class Descent:
         self.order, self.n_active = np.arange(self.rows.n_rows, dtype=np.int32), self.rows.n_rows
 
     cdef inline double score(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
-        return (dot(&self.rows, i, &self.v[k, 0]) - self.v_along_means[k]
+        return (row_dot(&self.rows, i, &self.v[k, 0]) - self.v_along_means[k]
                 + self.totals[k] * (self.constant - self.along_means[i]))
 
     cdef inline void move(self, Py_ssize_t i, Py_ssize_t k, double step) noexcept nogil:

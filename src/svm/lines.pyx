@@ -10,10 +10,9 @@ from libcpp.vector cimport vector
 
 from ..common.matrix cimport Matrix, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, threads_worth
-from ..common.simd cimport LANES, load, load_doubles, splat, store, vec
+from ..common.simd cimport DOUBLES, load, load_doubles, splat, store, vec
 
 cdef enum:
-    STEP = LANES // 2
     TASK_COLUMNS = 2048  # their residuals stay in L1
     TOGETHER = 4  # lines added in one pass
 
@@ -99,10 +98,10 @@ cdef void subtract_lines(
             j = group * TOGETHER + i
             lines[i] = data + cache.slot_of[cache.rows[min(j, n - 1)]] * cache.matrix.n_columns
             steps[i] = splat(<double>(cache.steps[j] if j < n else 0))
-        for v in range(ceil_div(stop - start, STEP)):
-            total = load(&totals[v * STEP])
+        for v in range(ceil_div(stop - start, DOUBLES)):
+            total = load(&totals[v * DOUBLES])
             for i in range(TOGETHER):
-                total = total - steps[i] * load_doubles(lines[i] + start + v * STEP)
-            store(&totals[v * STEP], total)
+                total = total - steps[i] * load_doubles(lines[i] + start + v * DOUBLES)
+            store(&totals[v * DOUBLES], total)
     for j in range(stop - start):
         cache.residuals[start + j] = totals[j]

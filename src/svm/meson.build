@@ -1,1 +1,1 @@
-per_level += ['svm/smo', 'svm/lines', 'svm/decisions', 'svm/linear_dual']
+per_level += ['svm/smo', 'svm/lines', 'svm/decisions', 'svm/linear_dual', 'svm/corners']

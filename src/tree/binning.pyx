@@ -6,10 +6,10 @@ is lost: the lowest bin's sums are what the other bins leave of the node's.
 """
 from libc.string cimport memcpy
 
+from ..common.buffers cimport address_of, scratch
 from ..common.matrix cimport matrix_of
 from ..common.parallel cimport ceil_div, threads_worth
 from .bins cimport MISSING_BIN, bin_column, set_edges
-from .buffers cimport address_of, scratch
 
 cdef enum:
     TASK_ROWS = 256     # their lines of X stay in the cache from column to column

@@ -3,7 +3,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 
 from ..common.matrix cimport Matrix, value_at
-from ..common.simd cimport VECTOR_BYTES, load, not_above, splat
+from ..common.simd cimport DOUBLES, VECTOR_BYTES, load, not_above, splat
 
 
 cdef extern from *:
@@ -34,7 +34,7 @@ cdef inline void set_edges(
 
 
 cdef inline int count_below(const double* sixteen, double x) noexcept nogil:
-    cdef int i, width = VECTOR_BYTES // 8
+    cdef int i, width = DOUBLES
     cdef unsigned rest = 0
     for i in range(16 // width):
         rest |= not_above(splat(x), load(sixteen + i * width)) << (i * width)

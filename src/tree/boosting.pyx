@@ -6,21 +6,20 @@ from libc.string cimport memcpy
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from ..common.buffers cimport address_of, scratch
 from ..common.losses cimport Loss, loss_gradient, loss_named, loss_value, softmax, softmax_gradient
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.random cimport stream_of
-from ..common.simd cimport VECTOR_BYTES, load, splat, store, vabs, vec, vsum
+from ..common.simd cimport DOUBLES, load, splat, store, vabs, vec, vsum
 from .binning cimport Binned
-from .buffers cimport address_of, scratch
-from .criteria cimport weighted_quantile
 from .histogram cimport Scale
 from .leafwise cimport LeafwiseGrower
 from .ordering cimport bit_length
+from .quantile cimport weighted_quantile
 
 import numpy as np
 
 cdef enum:
-    WIDTH = VECTOR_BYTES // 8
     TILE = 64         # rows whose scores for every class stay in the first cache
     TASK_TILES = 32
 
@@ -53,7 +52,7 @@ cdef class Scores(Job):
     def __init__(self, raw, y, weights, settings, int n_threads):
         self.n_rows, self.n_columns = raw.shape
         # Not a multiple of 4 KB, where the columns would collide in the cache.
-        self.stride = round_up(self.n_rows, 2 * TILE) + WIDTH
+        self.stride = round_up(self.n_rows, 2 * TILE) + DOUBLES
         self.n_tasks = ceil_div(self.n_rows, TILE * TASK_TILES)
         self.padded = np.zeros((self.n_columns + 2, self.stride))
         self.raw = self.padded[2:, :self.n_rows].T
@@ -102,12 +101,12 @@ cdef class Scores(Job):
             return 0
         for k in range(self.n_columns):
             memcpy(probabilities + k * TILE, self.scores + k * self.stride + start, 8 * TILE)
-        for v in range(TILE // WIDTH):
-            at = start + v * WIDTH
+        for v in range(TILE // DOUBLES):
+            at = start + v * DOUBLES
             if self.n_columns == 1:
                 loss = loss_value(self.loss, load(self.targets + at), load(self.scores + at))
             else:
-                loss = softmax(probabilities + v * WIDTH, TILE, self.n_columns,
+                loss = softmax(probabilities + v * DOUBLES, TILE, self.n_columns,
                                load(self.targets + at))
             total = total + loss * load(self.row_weights + at)
         return vsum(total)
@@ -121,8 +120,8 @@ cdef class Scores(Job):
         cdef vec[double] g, h, y, weight, g_total = splat(<double>0), h_total = g_total
         cdef vec[double] per_gradient = splat(<double>(1 / self.gradient_unit))
         cdef vec[double] per_hessian = splat(<double>(1 / self.hessian_unit))
-        for v in range(TILE // WIDTH):
-            i = v * WIDTH
+        for v in range(TILE // DOUBLES):
+            i = v * DOUBLES
             y, weight = load(self.targets + start + i), load(self.row_weights + start + i)
             if self.n_columns == 1:
                 g = loss_gradient(self.loss, y, load(self.scores + start + i), &h)

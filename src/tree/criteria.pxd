@@ -65,8 +65,3 @@ cdef class Poisson(SquaredError):
 cdef class AbsoluteError(SquaredError):
     cdef vector[pair[double, double]] lower, upper
     cdef vector[double] medians
-
-
-cdef double weighted_quantile(
-    pair[double, double]* pairs, Py_ssize_t n, double quantile,
-) noexcept nogil

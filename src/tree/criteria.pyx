@@ -7,37 +7,14 @@ side is summed from its own end, so a light side never comes from subtracting tw
 from libc.math cimport INFINITY, M_SQRT2, fabs, log, log2
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
-from libcpp.algorithm cimport nth_element, pop_heap, push_heap
+from libcpp.algorithm cimport pop_heap, push_heap
 
-from .buffers cimport address_of, scratch
+from ..common.buffers cimport address_of, scratch
+from .quantile cimport weighted_quantile
 
 cdef enum:
     MAX_ORDERS = 16  # classes or outputs by which categories are sorted; each costs one search
     PARTS = 4        # of a class's total, so that a run of one class does not queue on one sum
-
-
-cdef double weighted_quantile(
-    pair[double, double]* pairs, Py_ssize_t n, double quantile,
-) noexcept nogil:
-    """Reorder (value, weight) pairs; where a whole interval is optimal, return its middle."""
-    cdef Py_ssize_t i, middle, low = 0, high = n
-    cdef double part, below = 0, total = 0, following = INFINITY
-    for i in range(n):
-        total += pairs[i].second
-    cdef double wanted = quantile * total, rounding = 1e-12 * total
-    while high - low > 1:
-        middle = (low + high) // 2
-        nth_element(pairs + low, pairs + middle, pairs + high)
-        part = 0
-        for i in range(low, middle):
-            part += pairs[i].second
-        if below + part >= wanted - rounding:
-            high, following = middle, pairs[middle].first
-        else:
-            low, below = middle, below + part
-    if high < n and below + pairs[low].second <= wanted + rounding:
-        return pairs[low].first / 2 + following / 2
-    return pairs[low].first
 
 
 cdef inline void set_quad(Quad* quad, double term, double weight) noexcept nogil:

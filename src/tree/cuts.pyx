@@ -10,16 +10,15 @@ Classes are added into a table by key if there are few keys. Anything else is so
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
+from ..common.buffers cimport scratch
 from ..common.simd cimport (
-    VECTOR_BYTES, add_quad, load, load_integers, lowest_bit, not_above, splat, store, vabs, vec,
+    DOUBLES, add_quad, load, load_integers, lowest_bit, not_above, splat, store, vabs, vec,
     vlargest, vmax, vmin, vsum, where_less,
 )
-from .buffers cimport scratch
 from .ordering cimport bit_length, item_of, sort_items
 
 cdef enum:
-    WIDTH = VECTOR_BYTES // 8
-    PAIRS_ROWS = 8 + 2 * WIDTH  # up to here, comparing all pairs of rows beats the buckets
+    PAIRS_ROWS = 8 + 2 * DOUBLES  # up to here, comparing all pairs of rows beats the buckets
     MAX_BUCKETS = 1024          # 32 KB, for the first cache
     ROWS_PER_BUCKET = 3         # at least: fewer tighten the bound, more shorten the scan
     COPIES = 4                  # of a small table, so that equal keys in a row do not queue
@@ -34,9 +33,9 @@ cdef double GINI_RANGE = 1e5
 
 cdef double* after_zero(list owner, Py_ssize_t n) except NULL:
     """Return room for n running sums, with the empty sum just before the first."""
-    cdef double* room = <double*>scratch(owner, 8 * (n + WIDTH))
-    room[WIDTH - 1] = 0
-    return room + WIDTH
+    cdef double* room = <double*>scratch(owner, 8 * (n + DOUBLES))
+    room[DOUBLES - 1] = 0
+    return room + DOUBLES
 
 
 cdef class CutFinder:
@@ -127,7 +126,7 @@ cdef class CutFinder:
             gain = where_less(vmin(left, total - left), least, never, gain)
             store(self.gains + i, gain)
             top = vmax(gain, top)
-            i += WIDTH
+            i += DOUBLES
         cdef double best = vlargest(top)
         if best == -INFINITY or best < self.gain + self.tolerance * (-1 if self.improved else 1):
             return
@@ -138,16 +137,16 @@ cdef class CutFinder:
                 self.offer(self.gains[i + lowest_bit(close)],
                            <uint32_t>self.cuts[i + lowest_bit(close)])
                 close &= close - 1
-            i += WIDTH
+            i += DOUBLES
 
     cdef void search_two_keys(self, const Keys* keys, const Quad* quads) noexcept nogil:
         cdef Py_ssize_t i = 0
         cdef vec[double] lefts, totals = splat(<double>0), weights = totals, counts = totals
-        while i + WIDTH <= keys.n and not keys.positions:
+        while i + DOUBLES <= keys.n and not keys.positions:
             lefts = splat(<double>keys.high) - load_integers(<int*>keys.keys + i)
             totals = totals + lefts * load(self.criterion.signed_terms + i)
             weights = weights + lefts * load(self.criterion.weights + i)
-            counts, i = counts + lefts, i + WIDTH
+            counts, i = counts + lefts, i + DOUBLES
         cdef double is_left, total = vsum(totals), weight = vsum(weights), count = vsum(counts)
         for i in range(i, keys.n):
             is_left = <int>(keys.high - keys.keys[i])
@@ -176,7 +175,7 @@ cdef class CutFinder:
             store(self.sums + i, total)
             store(self.weights + i, weight)
             store(self.counts + i, count)
-            i += WIDTH
+            i += DOUBLES
         self.evaluate(n, False)
 
     cdef void search_buckets(self, const Keys* keys, const Quad* quads) noexcept nogil:
@@ -213,7 +212,7 @@ cdef class CutFinder:
         self, const Keys* keys, const Quad* quads, int shift, Py_ssize_t n_buckets,
     ) noexcept nogil:
         """Try the cuts inside those buckets whose bound reaches the best gain."""
-        cdef unsigned char is_open[MAX_BUCKETS + WIDTH]
+        cdef unsigned char is_open[MAX_BUCKETS + DOUBLES]
         cdef vec[double] total = splat(self.criterion.weight), one = splat(<double>1)
         cdef vec[double] lightest = splat(self.criterion.lightest), reach, first, last
         cdef vec[double] needed = splat(<double>(4 * max(0.0, self.gain - self.tolerance)))
@@ -236,7 +235,7 @@ cdef class CutFinder:
                     self.buckets[i].signed_sum = self.sums[i - 1]
                     self.buckets[i].weight = self.weights[i - 1]
                     self.buckets[i].count = self.counts[i - 1]
-            b += WIDTH
+            b += DOUBLES
         if not n_open:
             return
         cdef uint64_t* items = self.items

@@ -12,10 +12,10 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
+from ..common.buffers cimport address_of, filled, scratch
 from ..common.matrix cimport value_at
 from ..common.parallel cimport Job, threads_worth
 from ..common.random cimport Stream, next_bits, stream_of, uniform
-from .buffers cimport address_of, filled, scratch
 from .criteria cimport ClassCriterion, Criterion
 from .nodes cimport CATEGORICAL, FLAG_BITS, Node, between, boxed, leaf_node, payload_of
 from .ranking cimport Ranking

@@ -14,9 +14,9 @@ from libcpp.algorithm cimport sort
 from libcpp.pair cimport pair
 
 from ..common.simd cimport (
-    VECTOR_BYTES, add_pair, load, load_bit_field, load_doubles, load_longs, load_pair, long_pair,
-    lowest_bit, nearest_longs, not_above, prefetch, splat, store, store_pair, vec, vmax, vmin,
-    vlargest, where_less,
+    DOUBLES, VECTOR_BYTES, add_pair, load, load_bit_field, load_doubles, load_longs, load_pair,
+    long_pair, lowest_bit, nearest_longs, not_above, prefetch, splat, store, store_pair, vec,
+    vlargest, vmax, vmin, where_less,
 )
 from .bins cimport MISSING_BIN
 from .ordering cimport bit_length
@@ -134,6 +134,7 @@ cdef inline void add_rows(
         for i in range(n):
             prefetch(derivatives + 2 * <Py_ssize_t>rows[i + AHEAD])
             prefetch(codes + rows[i] * stride)
+            prefetch(codes + rows[i] * stride + n_lanes - 1)
             memcpy(&pairs[2 * i], derivatives + 2 * <Py_ssize_t>rows[i], 8)
         for i in range(2 * n, 2 * PAIRS * ((n + PAIRS - 1) // PAIRS)):
             pairs[i] = 0
@@ -185,7 +186,7 @@ cdef inline bint scan_bins(
     cdef long long packed[256 + 8]
     cdef double scores[256 + 8]
     cdef uint8_t cuts[256]
-    cdef Py_ssize_t b, first = n_bins - 1, width = VECTOR_BYTES // 8
+    cdef Py_ssize_t b, first = n_bins - 1, width = DOUBLES
     cdef int bits = limits.scale.count_bits
     cdef bint crowded = count_of(total, limits) > 2 * n_bins
     cdef uint64_t places

@@ -10,16 +10,16 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 from libcpp.queue cimport priority_queue
 
+from ..common.buffers cimport address_of, filled, scratch
 from ..common.random cimport below
 from ..common.simd cimport add_pair
 from .bins cimport MISSING_BIN
-from .buffers cimport address_of, filled, scratch
-from .criteria cimport weighted_quantile
 from .histogram cimport (
     AHEAD, GROUP, LINE, add_rows, count_of, hessian_of, minus, newton_step, order_categories,
     scan_bins,
 )
 from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT, boxed, is_leaf, leaf_node
+from .quantile cimport weighted_quantile
 
 import numpy as np
 

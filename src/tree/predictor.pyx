@@ -10,12 +10,13 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport calloc, free
 from libcpp.vector cimport vector
 
+from ..common.buffers cimport address_of
 from ..common.matrix cimport Compressed, Matrix, compressed_of, matrix_of, row_of, value_at
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.simd cimport prefetch
-from .buffers cimport address_of
 from .nodes cimport FLAG_BITS, Node, TreeView, child_for, is_leaf, payload_of
 from .shallow cimport BLOCK_ROWS, ShallowTrees
+from .sieve cimport LeafSieve
 
 import numpy as np
 
@@ -28,6 +29,7 @@ cdef enum:
     STEPS = 4             # between two looks for finished walks
     MAX_WALKS = 128       # in step: enough to hide a miss, and their rows fit the first cache
     SHALLOW_ROWS = 24     # from this many rows on, vectors of bytes beat walks
+    WALKS = 2             # of rows through a tree, that cost what turning a node into bytes does
     CACHE_BYTES = 1 << 19  # of rows and sums in a task, unless the trees are larger still
     TASK_WALKS = 1 << 22  # keeps a task short enough for Ctrl-C
 
@@ -91,8 +93,10 @@ cdef class Predictor:
     cdef vector[double] baseline
     cdef Py_ssize_t width, tree_bytes
     cdef double divisor
-    cdef bint logits, categorical, tried_shallow
+    cdef bint logits, categorical, tried_shallow, tried_sieve
     cdef ShallowTrees shallow
+    cdef LeafSieve sieve
+    cdef size_t n_walked
     cdef list arrays
 
     def __init__(self, trees, baseline, double divisor=1, bint logits=False):
@@ -110,14 +114,18 @@ cdef class Predictor:
             self.categorical |= len(subsets) > 0
             self.tree_bytes = max(self.tree_bytes, view.n_nodes * <Py_ssize_t>sizeof(Node))
 
-    cdef ShallowTrees shallow_trees(self):
+    cdef int prepare(self, Py_ssize_t n_rows) except -1:
+        """Make the quicker forms of small trees, once walking has cost what making them will."""
         cdef ShallowTrees shallow
-        if not self.tried_shallow:
-            shallow = ShallowTrees()
-            if self.width == 1 and shallow.compile(self.trees):
-                self.shallow = shallow
-            self.tried_shallow = True
-        return self.shallow
+        cdef LeafSieve sieve
+        self.n_walked += n_rows
+        if not self.tried_shallow and self.n_walked * sizeof(Node) > WALKS * self.tree_bytes:
+            shallow, self.tried_shallow = ShallowTrees(), True
+            self.shallow = shallow if shallow.compile(self.trees, self.width) else None
+        if self.shallow is not None and n_rows < SHALLOW_ROWS and not self.tried_sieve:
+            sieve, self.tried_sieve = LeafSieve(), True
+            self.sieve = sieve if sieve.compile(self.shallow) else None
+        return 0
 
     cpdef Py_ssize_t n_results(self, Output output) except -1:
         """Return how many numbers a row gets."""
@@ -142,8 +150,9 @@ cdef class Predictor:
             result = empty((n_rows, self.n_results(output)), INTP if output == LEAVES else None)
         job.out = address_of(result)
         n_threads = threads_worth(20.0 * n_rows * (n_trees + 1), n_threads)
-        if n_rows >= SHALLOW_ROWS and output != LEAVES and not job.sparse:
-            job.shallow = self.shallow_trees()
+        if output != LEAVES and not job.sparse:
+            self.prepare(n_rows)
+            job.shallow, job.sieve = self.shallow if n_rows >= SHALLOW_ROWS else None, self.sieve
         if job.shallow is not None:
             job.task_rows = BLOCK_ROWS
         else:
@@ -158,6 +167,7 @@ cdef class Predictor:
 cdef class Prediction(Job):
     cdef Predictor model
     cdef ShallowTrees shallow
+    cdef LeafSieve sieve
     cdef Matrix X
     cdef Compressed compressed
     cdef bint sparse
@@ -180,6 +190,9 @@ cdef class Prediction(Job):
         if self.shallow is not None:
             bins.resize(self.shallow.edges.size() * BLOCK_ROWS)
             self.shallow.add_block(self.X, start, n, bins.data(), sums.data(), n_sums)
+        elif self.sieve is not None:
+            for i in range(n):
+                self.sieve.add_row(self.X, start + i, &sums[i * n_sums], n_sums)
         elif self.sparse:
             self.walk_sparse(start, n, sums.data())
         else:

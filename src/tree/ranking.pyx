@@ -9,9 +9,9 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 from libcpp.pair cimport pair
 
+from ..common.buffers cimport address_of, scratch
 from ..common.matrix cimport compressed_of, matrix_of, value_at
 from ..common.parallel cimport ceil_div, threads_worth
-from .buffers cimport address_of, scratch
 from .nodes cimport between
 from .ordering cimport bit_length, item_of, sort_items
 

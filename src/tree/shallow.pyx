@@ -14,6 +14,7 @@ from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT, Node, is_leaf, payload
 
 cdef enum:
     MAX_LEAVES = 256
+    MAX_WIDTH = 16         # values in a leaf; a walk adds only one from a leaf of one class
     COLUMNS_PER_TREE = 2   # binning this many costs about as much as walking one tree
 
 
@@ -63,18 +64,25 @@ cdef inline void find_leaves(
 
 
 cdef class ShallowTrees:
-    cdef int compile(self, const vector[TreeView]& trees) except -1:
-        """Say whether trees with one value a leaf fit in bytes, and gain from it."""
+    cdef int compile(self, const vector[TreeView]& trees, Py_ssize_t width) except -1:
+        """Say whether trees with `width` values a leaf fit in bytes, and gain from it."""
+        cdef size_t t
+        self.width = width
+        for t in range(trees.size()):
+            if trees[t].n_nodes >= 2 * MAX_LEAVES:
+                return False
+        return width <= MAX_WIDTH and self.add_trees(trees.data(), trees.size())
+
+    cdef int add_trees(self, const TreeView* trees, size_t n) except -1:
+        """Trees share their bins. If a feature has too many thresholds, each half gets its own."""
         cdef vector[pair[int32_t, double]] cuts
         cdef vector[double] values
         cdef vector[int32_t] features
         cdef const Node* node
         cdef const int32_t* codes
-        cdef size_t t, i
+        cdef size_t t, i, first = self.edges.size()
         cdef int k
-        for t in range(trees.size()):
-            if trees[t].n_nodes >= 2 * MAX_LEAVES:
-                return False
+        for t in range(n):
             for i in range(<size_t>trees[t].n_nodes):
                 node = trees[t].nodes + i
                 if node.link & CATEGORICAL:  # every code up to the last listed is its own bin
@@ -83,43 +91,49 @@ cdef class ShallowTrees:
                         cuts.push_back(pair[int32_t, double](node.feature, k + 0.5))
                 elif not is_leaf(node):
                     cuts.push_back(pair[int32_t, double](node.feature, node.threshold))
-                elif payload_of(node) < 0:
-                    return False
         sort(cuts.begin(), cuts.end())
         cuts.erase(unique(cuts.begin(), cuts.end()), cuts.end())
         for i in range(cuts.size()):
             if cuts[i].second < INFINITY:
                 values.push_back(cuts[i].second)
             if i + 1 == cuts.size() or cuts[i + 1].first != cuts[i].first:
-                if values.size() > MAX_EDGES or features.size() >= COLUMNS_PER_TREE * trees.size():
+                if features.size() >= COLUMNS_PER_TREE * n:
                     return False
+                if values.size() > MAX_EDGES:
+                    self.edges.resize(first)
+                    return n > 1 and self.add_trees(trees, n // 2) and self.add_trees(
+                        trees + n // 2, n - n // 2)
                 features.push_back(cuts[i].first)
-                self.edges.resize(features.size())
+                self.edges.resize(first + features.size())
                 set_edges(&self.edges.back(), cuts[i].first, values.data(), values.size())
                 values.clear()
-        for t in range(trees.size()):
+        for t in range(n):
             self.add_steps(trees[t], features)
         return True
 
     cdef int add_steps(self, TreeView tree, vector[int32_t]& features) except -1:
         cdef uint8_t names[2 * MAX_LEAVES]
-        cdef Py_ssize_t i, left, n_names = 1, first = self.values.size()
+        cdef Py_ssize_t i, k, left, slot, n_names = 1, first = self.values.size()
+        cdef Py_ssize_t n_leaves = (tree.n_nodes + 1) // 2
         cdef const Node* node
         cdef double* edges
         cdef Step step
-        self.values.resize(first + (tree.n_nodes + 1) // 2)
+        self.values.resize(first + n_leaves * self.width)
         names[0] = 0
         for i in range(tree.n_nodes):
             node = tree.nodes + i
             if is_leaf(node):
-                self.values[first + names[i]] = tree.values[payload_of(node)]
+                slot = payload_of(node)
+                for k in range(self.width):
+                    self.values[first + k * n_leaves + names[i]] = (
+                        k == -1 - slot if slot < 0 else tree.values[slot * self.width + k])
                 continue
             left = i + (node.link >> FLAG_BITS)
             step.source = names[left] = names[i]
             step.target = names[left + 1] = n_names
             n_names += 1
-            step.column = lower_bound(features.begin(), features.end(), node.feature) - (
-                features.begin())
+            step.column = self.edges.size() - (
+                features.end() - lower_bound(features.begin(), features.end(), node.feature))
             step.shift, edges = node.link & MISSING_LEFT, self.edges[step.column].fine
             step.cut = lower_bound(edges, edges + MAX_EDGES, node.threshold) - edges + step.shift
             step.subset = tree.subsets + payload_of(node) if node.link & CATEGORICAL else NULL
@@ -131,10 +145,10 @@ cdef class ShallowTrees:
         self, Matrix X, Py_ssize_t start, Py_ssize_t n, uint8_t* bins, double* sums,
         Py_ssize_t n_sums,
     ) noexcept nogil:
-        """Add tree t's values to line t % n_sums of `sums`, whose lines are BLOCK_ROWS long."""
+        """Add the values to lines of `sums`, BLOCK_ROWS long. Trees with too few take turns."""
         cdef uint8_t leaves[BLOCK_ROWS]
-        cdef Py_ssize_t t, i, first = 0
-        cdef const double* values
+        cdef Py_ssize_t t, i, k, first = 0
+        cdef const double* values = self.values.data()
         cdef double* line
         for i in range(<Py_ssize_t>self.edges.size()):
             bin_column(X, NULL, start, n, &self.edges[i], bins + i * BLOCK_ROWS)
@@ -144,7 +158,9 @@ cdef class ShallowTrees:
                 find_leaves(self.steps.data() + first, self.steps.data() + self.ends[t], bins + i,
                             leaves + i)
                 i += 4 * VECTOR_BYTES
-            values, line = self.values.data() + first + t, sums + t % n_sums * BLOCK_ROWS
-            for i in range(n):
-                line[i] += values[leaves[i]]
+            for k in range(self.width):
+                line = sums + (t * self.width + k) % n_sums * BLOCK_ROWS
+                for i in range(n):
+                    line[i] += values[leaves[i]]
+                values += self.ends[t] - first + 1
             first = self.ends[t]

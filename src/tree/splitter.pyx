@@ -10,9 +10,9 @@ from libc.stdint cimport UINT32_MAX, uint16_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport lower_bound, sort
 
+from ..common.buffers cimport address_of, scratch
 from ..common.matrix cimport value_at
 from ..common.random cimport below, next_bits, uniform
-from .buffers cimport address_of, scratch
 from .criteria cimport Quad
 from .cuts cimport expand
 from .nodes cimport CATEGORICAL, MISSING_LEFT, between, boxed

@@ -6,7 +6,7 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from .buffers cimport address_of
+from ..common.buffers cimport address_of
 from .nodes cimport CATEGORICAL, FLAG_BITS, MISSING_LEFT
 
 import numpy as np

@@ -175,3 +175,17 @@ def test_leaves_beyond_the_memory_for_histograms_are_split_alike():
 def test_divergence_is_an_error():
     with pytest.raises(ValueError, match="diverged"):
         Regressor(learning_rate=50.0).fit(X, Y)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_leaves", [2, 32, 33])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_stream_of_few_rows_gets_the_bits_of_one_batch(n_leaves, dtype):
+    """After some calls the predictor turns from walks to masks, if the trees have few leaves."""
+    rng = np.random.default_rng(1)
+    gappy = np.where(rng.random(X.shape) < [0.1, 0.1, *[0] * 7], np.nan, X).astype(dtype)
+    model = Classifier(max_iter=25, max_leaf_nodes=n_leaves, categorical_features=[1])
+    model.set_params(min_samples_leaf=2).fit(gappy, LABELS)
+    queries = np.where(rng.random(X.shape) < 0.05, np.nan, 1.5 * X // 1).astype(dtype)[:600]
+    parts = [model.decision_function(part) for part in np.array_split(queries, 400)]
+    np.testing.assert_array_equal(np.vstack(parts), model.decision_function(queries))

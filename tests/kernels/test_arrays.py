@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlcore._core.inputs import picked_rows
 from mlcore._kernels.common.arrays import all_finite, is_canonical, transpose_into
 
 pytestmark = pytest.mark.kernel
@@ -46,3 +48,12 @@ def test_transposing(shape, dtype):
     rows = np.empty(shape, dtype)
     transpose_into(columns, rows, 3)
     assert np.array_equal(rows, columns.T)
+
+
+@given(st.integers(0, 1000), st.sampled_from([np.float32, np.float64]), st.integers(0, 20))
+def test_picked_sparse_rows_are_those_of_the_dense_matrix(seed, dtype, n):
+    rng = np.random.default_rng(seed)
+    X, rows = (rng.random((9, 5)) * (rng.random((9, 5)) < 0.2)).astype(dtype), rng.choice(9, n)
+    np.testing.assert_array_equal(
+        picked_rows(sp.csr_array(X), rows).toarray(), X[rows], strict=True
+    )

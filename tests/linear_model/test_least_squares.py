@@ -185,3 +185,21 @@ def test_x_is_not_copied(model, dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes * 0.75
+
+
+@pytest.mark.parametrize("case", ["plain", "repeated", "nearly_repeated", "units"])
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_a_middling_sparse_design_is_solved_exactly_whether_or_not_iteration_works(case, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 600)) * (rng.random((4000, 600)) < 0.03)
+    if "repeated" in case:
+        X[:, 1] = X[:, 0] * (1 + (case != "repeated") * 1e-4 * rng.normal(size=4000))
+    X[:, 2] *= 1e-4 if case == "units" else 1
+    y = X @ rng.normal(size=600) + rng.normal(size=4000)
+    stacked = np.r_[X - X.mean(axis=0), alpha**0.5 * np.eye(600)]
+    expected = np.linalg.lstsq(stacked, np.r_[y - y.mean(), np.zeros(600)])[0]
+    np.testing.assert_allclose(Ridge(alpha).fit(sp.csr_array(X), y).coef_, expected, 1e-8, 1e-9)
+
+
+def test_a_solver_that_scikit_learn_counts_has_a_count():
+    assert Ridge(solver="lsqr").fit([[0], [1], [3]], [0, 1, 2]).n_iter_.tolist() == [1]

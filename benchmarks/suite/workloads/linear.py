@@ -116,7 +116,9 @@ def logistic(task: str, data: Data, *others: str, l1_ratio: float = 0) -> Worklo
             kind = import_module("glum").GeneralizedLinearRegressor
             return kind(family="binomial", alpha=1 / len(y), l1_ratio=l1_ratio)
         if library == "skglm":
-            return import_module("skglm").SparseLogisticRegression(1 / len(y), l1_ratio=l1_ratio)
+            tol = 1e-5 if sp.issparse(X) else 1e-4  # by default it stops 3% above the optimum there
+            kind = import_module("skglm").SparseLogisticRegression
+            return kind(1 / len(y), l1_ratio=l1_ratio, tol=tol)
         solver = {} if library in LIBRARIES else {"solver": library}
         kind = member("sklearn" if solver else library, "linear_model.LogisticRegression")
         return kind(l1_ratio=l1_ratio, max_iter=PATIENCE, **solver)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 import scipy.sparse as sp
+from numpy._core._multiarray_umath import __cpu_features__
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +14,8 @@ from .. import datasets
 from ..workload import Workload, member
 
 K = 5
-WIDE_TARGET = 3 if import_module("mlcore._kernels").level == "avx512" else 2  # which has VNNI
+# Not asked of mlcore: importing it would set OpenMP's spin count in the rivals' processes too.
+WIDE_TARGET = 3 if __cpu_features__["AVX512VNNI"] else 2
 CHECKED_QUERIES = 50
 
 

@@ -14,5 +14,6 @@ class Centres:
 
 class Assignment:
     labels: np.ndarray
+    far: bool
     def __init__(self, matrix: np.ndarray, n_threads: int) -> None: ...
     def assign(self, centres: Centres, squares: np.ndarray | None = None) -> int: ...

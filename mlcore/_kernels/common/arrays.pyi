@@ -1,5 +1,8 @@
+from typing import Any
+
 import numpy as np
 
+def picked_lines(X: Any, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def all_finite(
     values: np.ndarray, n_threads: int = 1, copy_to: np.ndarray | None = None
 ) -> bool: ...

@@ -2,9 +2,6 @@ import numpy as np
 
 from mlcore._kernels.linear.rows import Rows
 
-def gram(
-    rows: Rows, weights: np.ndarray | None = None, extra: np.ndarray | None = None
-) -> np.ndarray: ...
 def scores(rows: Rows, coefficients: np.ndarray, power: int = 1) -> np.ndarray: ...
 def power_sums(
     rows: Rows, factors: np.ndarray, n_powers: int = 1, weights: np.ndarray | None = None
