@@ -20,6 +20,7 @@ from mlcore._core.frames import column_names
 from mlcore._core.inputs import check_training
 from mlcore._core.parameters import ARRAY, NONE, number
 from mlcore._core.threads import thread_count
+from mlcore._kernels.common.arrays import all_finite
 from mlcore._kernels.density.class_scores import Answer, Scorer, Terms
 from mlcore.naive_bayes._base import IMPOSSIBLE, Batch, NaiveBayes, checked_priors, draw_codes
 from mlcore.naive_bayes._blocks import Blocks, row_slices
@@ -221,7 +222,8 @@ class MixedNB(NaiveBayes):
         logs = np.maximum(np.log(self.rates_), IMPOSSIBLE) * self.rates_.any(axis=0)
         scorers = {
             "squares": Scorer(Terms.KNOWN_SQUARES, zeros, self.theta_, factors),
-            "linear": Scorer(Terms.PRODUCTS, zeros, np.hstack((peaks, -self.rates_, logs))),
+            "peaks": Scorer(Terms.PRODUCTS, zeros, peaks),
+            "counts": Scorer(Terms.PRODUCTS, zeros, np.hstack((-self.rates_, logs))),
             "total": Scorer(Terms.PRODUCTS, self.class_log_prior_, np.eye(k)),
         }
         if tables := [np.where(np.isinf(t).all(axis=0), 0, t) for t in self.category_log_prob_]:
@@ -229,21 +231,24 @@ class MixedNB(NaiveBayes):
         return scorers
 
     def _fill(self, X: Any, answer: Answer, out: np.ndarray) -> None:
-        self._require_possible(X)
         scorers, n_threads = self._current_scorer(), thread_count(None)
+        if not (whole := all_finite(X, n_threads)) or len(self._counted):
+            self._require_possible(X)
         measured = X if len(self._measured) == X.shape[1] else X.take(self._measured, axis=1)
         counts = X.take(self._counted, axis=1)
         filled = np.fmax(counts, 0)
+        present = measured[:1] if whole else measured  # one row stands for all that have no gap
         inputs = {
             "squares": measured,
-            "linear": np.hstack((measured == measured, counts == counts, filled)),
+            "peaks": (present == present).astype(X.dtype),
+            "counts": np.hstack((counts == counts, filled)),
             "codes": X.take(self._coded, axis=1),
         }
         total, part = np.zeros((2, len(X), len(self.classes_)))
         for name, columns in inputs.items():
             if columns.size:
-                scorers[name].answer(columns, Answer.JOINT, part, n_threads)
-                total += part
+                scorers[name].answer(columns, Answer.JOINT, part[: len(columns)], n_threads)
+                total += part[: len(columns)]
         if answer is Answer.JOINT:
             total -= gammaln(filled + 1.0).sum(axis=1, keepdims=True)
         scorers["total"].answer(np.maximum(total, -1e300), answer, out, n_threads)

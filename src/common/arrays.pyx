@@ -141,50 +141,38 @@ cdef class OrderCheck(Job):
     cdef int32_t width
     cdef bint canonical, ordered
 
-    cdef bint is_sorted(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-        """Indices may fall only where a line starts; counting falls takes no branch for a line."""
+    cdef int count_falls(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+        """Count where indices fail to rise within a line, or return -1 if any is out of range."""
         cdef const int32_t* indices = &self.indices[0]
         cdef const int32_t* starts = &self.starts[0]
         cdef Py_ssize_t i, at, low = starts[first], high = starts[last]
         cdef int n_falls = 0, wrong = 0
         cdef unsigned width = self.width
-        if not 0 <= low < high <= self.indices.shape[0]:
-            return False
+        if not 0 <= low <= high <= self.indices.shape[0]:
+            return -1
         for i in range(first + 1, last):
             at = starts[i]
             if not starts[i - 1] <= at <= high:
-                return False
+                return -1
             if starts[i - 1] < at < high:
                 n_falls -= indices[at] <= indices[at - 1]
-        for at in range(low + 1, high):
+        for at in range(low + 1, high):  # across lines, which takes no branch for each
             n_falls += indices[at] <= indices[at - 1]
             wrong |= <unsigned>indices[at] >= width
-        return not (n_falls or wrong) and <unsigned>indices[low] < width
+        return -1 if wrong or (low < high and <unsigned>indices[low] >= width) else n_falls
 
     cdef int run(self, Py_ssize_t task, int thread) except -1 nogil:
-        cdef Py_ssize_t i, at, start, stop, first = task * self.task_lines
-        cdef const int32_t* indices = &self.indices[0]
-        cdef int unsorted, wrong = 0
-        cdef vector[int32_t] last_line
+        cdef Py_ssize_t at, first = task * self.task_lines
         cdef Py_ssize_t last = min(self.starts.shape[0] - 1, first + self.task_lines)
-        if first >= last or self.is_sorted(first, last):
-            return 0
-        for i in range(first, last):
-            start, stop = self.starts[i], self.starts[i + 1]
-            wrong |= not 0 <= start <= stop <= self.indices.shape[0]
-            if start == stop or wrong:
-                continue
-            unsorted = indices[start] < 0 or indices[stop - 1] >= self.width
-            for at in range(start + 1, stop):
-                unsorted |= indices[at] <= indices[at - 1]
-            if unsorted and self.ordered:
-                wrong = 1
-            elif unsorted:
-                last_line.resize(self.width, -1)
-                for at in range(start, stop):
-                    if not 0 <= indices[at] < self.width or last_line[indices[at]] == i:
-                        wrong = 1
-                        break
+        cdef int i, n_falls = self.count_falls(first, last) if first < last else 0
+        cdef int wrong = n_falls < 0 or (n_falls and self.ordered)
+        cdef const int32_t* indices = &self.indices[0]
+        cdef vector[int32_t] last_line
+        if n_falls and not wrong:
+            last_line.resize(self.width, -1)
+            for i in range(first, last):
+                for at in range(self.starts[i], self.starts[i + 1]):
+                    wrong |= last_line[indices[at]] == i
                     last_line[indices[at]] = i
         if wrong:
             self.canonical = False
