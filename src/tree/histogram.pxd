@@ -25,9 +25,9 @@ from .ordering cimport bit_length
 cdef enum:
     LINE = 260       # bins from one lane to the next: not 256, whose addresses would collide
     GROUP = 8        # lanes updated together: 33 KB, for the first cache
-    BLOCK = 2048     # rows that pass through one group before the next group is loaded
+    BLOCK = 512      # rows that pass through one group before the next group is loaded
     PAIRS = VECTOR_BYTES >> 4  # bins in a vector
-    AHEAD = 16       # rows between a prefetch and its use
+    AHEAD = 32       # rows between a prefetch and its use
 
 
 cdef struct Sums:
@@ -88,6 +88,7 @@ cdef inline int add_group(
     cdef long_pair term
     cdef const uint8_t* row
     for i in range(n):
+        prefetch(codes + rows[i + AHEAD] * stride + width - 1)
         row, term = codes + rows[i] * stride, load_pair(<long long*>(terms + i))
         for j in range(width):
             cells[j] = histogram + row[j]
@@ -133,8 +134,6 @@ cdef inline void add_rows(
         n, added = min(n_rows, <Py_ssize_t>BLOCK), Sums(0, 0)
         for i in range(n):
             prefetch(derivatives + 2 * <Py_ssize_t>rows[i + AHEAD])
-            prefetch(codes + rows[i] * stride)
-            prefetch(codes + rows[i] * stride + n_lanes - 1)
             memcpy(&pairs[2 * i], derivatives + 2 * <Py_ssize_t>rows[i], 8)
         for i in range(2 * n, 2 * PAIRS * ((n + PAIRS - 1) // PAIRS)):
             pairs[i] = 0

@@ -28,8 +28,9 @@ def digits() -> Table:
     return split(X / 16, y, 1500)
 
 
-def narrow() -> Table:
-    X = datasets.noise(120_000, 20)
+def narrow(dtype: Any = np.float64) -> Table:
+    """PyTorch works in float32 either way; mlcore and scikit-learn predict in X's precision."""
+    X = datasets.noise(120_000, 20, dtype)
     return split(X, (X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) > 0).astype(int), 100_000)
 
 
@@ -98,6 +99,7 @@ ROWS = [
         ("one-row", "digits", digits, (100,), 20, 10),
         ("one-row", "fashion", partial(fashion, 5000), (128,), 2, 10),
         ("predict", "narrow", narrow, (64, 64), 1, 1),
+        ("predict", "narrow-float32", partial(narrow, np.float32), (64, 64), 1, 1),
         ("predict", "fashion", partial(fashion, 5000), (128,), 2, 1),
     ]
 ]
