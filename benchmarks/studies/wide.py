@@ -46,10 +46,13 @@ class Entry(NamedTuple):
     most_rows: int = 1_000_000
     n_queries: int = 1_000_000
     rival: str = ""  # scikit-learn's nearest class, if it has none of this name
+    skipped: tuple[str, ...] = ()
 
 
 FOREST, ROUNDS = {"n_estimators": 8, "n_jobs": -1}, {"max_iter": 30, "early_stopping": False}
 EPOCHS, NETWORK = {"max_iter": 5, "tol": None}, {"max_iter": 3, "hidden_layer_sizes": (64,)}
+# These fits take most of a minute, in an n x n matrix that X's layout has no part in.
+SQUARE = {"most_rows": 20_000, "n_queries": 1000, "skipped": ("fortran", "frame", "1-thread")}
 NEAR = {"parameters": {"n_jobs": -1}, "n_queries": 1000}
 ENTRIES = [
     *(Entry(f"linear_model.{name}") for name in ("LinearRegression", "Ridge", "RidgeCV")),
@@ -78,7 +81,7 @@ ENTRIES = [
     ),
     *(Entry(f"svm.{name}", {}, 20_000, 1000) for name in ("SVC", "SVR")),
     *(Entry(f"svm.{name}") for name in ("LinearSVC", "LinearSVR")),
-    Entry("kernel_ridge.KernelRidge", {"kernel": "rbf"}, 200),
+    Entry("kernel_ridge.KernelRidge", {"kernel": "rbf"}, **SQUARE),
     Entry("kernel_approximation.Nystroem"),
     *(
         Entry(f"naive_bayes.{name}NB")
@@ -90,8 +93,8 @@ ENTRIES = [
     Entry("decomposition.PCA", {"n_components": 5}),
     Entry("decomposition.FastICA", {"n_components": 5, "max_iter": 20, "tol": 0}),
     Entry("mixture.GaussianMixture", {"n_components": 4, "max_iter": 5, "tol": 0}),
-    Entry("manifold.Isomap", {"n_neighbors": 10}, 200),
-    Entry("manifold.TSNE", {}, 200),
+    Entry("manifold.Isomap", {"n_neighbors": 10}, **SQUARE),
+    Entry("manifold.TSNE", {}, 20_000),
     Entry("semi_supervised.LabelSpreading", {"kernel": "knn"}, 20_000, 1000),
     *(Entry(f"neural_network.MLP{task}", NETWORK) for task in ("Classifier", "Regressor")),
     Entry("neural_network.MultiTaskMLP", NETWORK, rival="neural_network.MLPClassifier"),
@@ -239,7 +242,7 @@ def main() -> None:
     options.results.parent.mkdir(exist_ok=True)
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
     for entry in ENTRIES:
-        for case in (*SIZES, *VARIED):
+        for case in (case for case in (*SIZES, *VARIED) if case not in entry.skipped):
             key = f"{entry.path.partition('.')[2]}/{case}"
             if SIZES.get(case, 20_000) > entry.most_rows or not re.search(options.filter, key):
                 continue

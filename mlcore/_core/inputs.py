@@ -158,7 +158,7 @@ def _plain_array(X: Any, copy: bool, finite: bool, fortran: bool) -> np.ndarray 
 def _converted(X: np.ndarray) -> np.ndarray:
     """Copy to C order, by blocks of rows that stay in the cache when X is in Fortran order."""
     converted = np.empty(X.shape, _precision(X.dtype))
-    if is_kernel_ready(X.T):
+    if X.shape[1] > 1 and is_kernel_ready(X.T):
         transpose_into(X.T, converted, _threads_for(X))
         return converted
     n_threads = thread_count(None) if X.size > 10 * _SERIAL_VALUES else 1
@@ -182,11 +182,13 @@ def _canonical_csr(X: Sparse, copy: bool, name: str, ordered: bool = True) -> Sp
             f"{name} has shape {X.shape} and {X.nnz:,} stored values; a sparse matrix may have at "
             f"most {_INDEX_LIMIT:,} rows, columns and values. Pass it in parts."
         )
-    if not copy and _has_ready_indices(X, ordered):
-        if is_kernel_ready(X.data):
+    if _has_ready_indices(X, ordered):
+        if is_kernel_ready(X.data) and not copy:
             return X if type(X) is sp.csr_array else _as_csr_array(X)
         X = _as_csr_array(X)
         X.data = _converted(X.data[:, None])[:, 0]
+        if copy:
+            X.indices, X.indptr = X.indices.copy(), X.indptr.copy()
         return X
     if X.format in ("csr", "csc") and not _indices_in_range(X):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape.")

@@ -147,7 +147,7 @@ class DensePoints(Points):
         with np.errstate(all="ignore"):  # any order is right, if slow
             placed = (centres - self.origin) * self.frame[1]
             self._owners = _grouped(placed, np.arange(k, dtype=np.int32), self._size)
-        self._assignment = Assignment(self.X, self.n_threads)
+        self._assignment = Assignment(self.X, self.n_threads, lasting=True)
         self._sums = Sums(self.X, self.weights, k, self.n_threads)
         self.labels, self._unsummed = self._assignment.labels, 0
 

@@ -58,6 +58,7 @@ def fit_forest(estimator: Any, blocks: Blocks, partition_rows: int | None) -> No
     names = getattr(estimator, "feature_names_in_", ())
     inner.monotonic_cst = by_position(estimator.monotonic_cst, names)
     n_parts = max(1, round(sum(sizes) / (partition_rows or max(_LEAST_ROWS, *sizes))))
+    n_parts = min(n_parts, max(sizes))  # so that the largest block has a row for each
     n_used = min(n_parts, estimator.n_estimators)
     counts = map(len, np.array_split(range(estimator.n_estimators), n_used))
     seed, *seeds = generator_of(estimator.random_state).integers(2**32, size=n_used + 1).tolist()

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlcore._core.categories import feature_label
 from mlcore._core.parameters import is_integer
+from mlcore._core.validation import validation_mask
 from mlcore._kernels.tree.binning import Binned
 from mlcore._kernels.tree.ranking import Ranking
 
@@ -80,21 +81,7 @@ def hold_out(
     part: Part, size: float, generator: np.random.Generator, *, stratified: bool
 ) -> tuple[Part, Part]:
     """Split into training and validation rows. Every class keeps a training row."""
-    n_rows = len(part.y)
-    n_held = int(size if is_integer(size) else np.ceil(size * n_rows))
-    order = generator.permutation(n_rows)
-    if stratified:
-        codes = part.y.astype(np.min_scalar_type(part.y.max()))[order]  # narrow ones sort faster
-        order = order[np.argsort(codes, kind="stable")]
-        counts = np.bincount(codes)
-        order = np.delete(order, (np.cumsum(counts) - 1)[counts > 0])
-    if n_held > min(len(order), n_rows - 1):
-        raise ValueError(
-            f"validation_fraction={size} holds out {n_held} of {n_rows} rows (n_samples={n_rows}), "
-            "which leaves too few to train on. Lower it, or set early_stopping=False."
-        )
-    held = np.zeros(n_rows, bool)
-    held[order[(np.arange(n_held) * 2 + 1) * len(order) // (2 * n_held)]] = True
+    held = validation_mask(len(part.y), size, generator, part.y if stratified else None)
     return part.take(np.flatnonzero(~held)), part.take(np.flatnonzero(held))
 
 

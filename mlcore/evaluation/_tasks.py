@@ -51,7 +51,7 @@ class Data(NamedTuple):
     def read_by(self, *models: Any) -> Self:
         """Merge padded labels if a table model will, or its right answers would count as wrong."""
         for model in models:
-            if isinstance(model, Tabular) and is_classifier(model) and are_text(np.asarray(self.y)):
+            if are_text(np.asarray(self.y)) and _reads_tables(model) and is_classifier(model):
                 classes, codes = read_labels(model, self.y, len(self.y))
                 return self._replace(y=classes[codes])
         return self
@@ -70,6 +70,11 @@ class Data(NamedTuple):
     def parts(self, model: Any, train: np.ndarray, test: np.ndarray) -> tuple["Data", "Data"]:
         """Return what the model is fitted on, and what it is scored on."""
         return self.tested(model, train, train), self.tested(model, train, test)
+
+
+def _reads_tables(model: Any) -> bool:
+    parts = model.get_params().values() if hasattr(model, "get_params") else ()
+    return any(isinstance(part, Tabular) for part in (model, *parts))
 
 
 def fitted(model: Any, data: Data) -> Any:

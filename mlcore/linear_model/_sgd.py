@@ -14,6 +14,7 @@ from mlcore._core.parameters import BOOLEAN, NONE, VERBOSE, integer, number, one
 from mlcore._core.progress import progress
 from mlcore._core.randomness import RANDOM_STATE, RandomState, seed_of
 from mlcore._core.typing import Matrix, MatrixLike
+from mlcore._core.validation import validation_mask
 from mlcore._kernels.linear import passes
 from mlcore._kernels.linear.sgd import Trainer
 from mlcore.linear_model._base import LinearModel, SparseCoefficients
@@ -93,9 +94,6 @@ class SGD(SparseCoefficients, LinearModel):
     def _held_out_score(self, scores: np.ndarray, targets: np.ndarray, weights: Any) -> float:
         raise NotImplementedError
 
-    def _strata(self, targets: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
     def _store(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         raise NotImplementedError
 
@@ -164,17 +162,11 @@ class SGD(SparseCoefficients, LinearModel):
             self.t_ = trainer.step
 
     def _split(self, targets: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Hold out every so-manyth row of a shuffled order that is grouped by stratum."""
-        order = np.random.default_rng(seed).permutation(len(targets))
-        order = order[np.argsort(self._strata(targets)[order], kind="stable")]
-        n_test = int(np.ceil(self.validation_fraction * len(order)))
-        if n_test >= len(order):
-            raise ValueError(
-                f"validation_fraction={self.validation_fraction} leaves none of the {len(order)} "
-                "rows to train on. Lower it, or turn early_stopping off."
-            )
-        held = np.zeros(len(order), bool)
-        held[order[((np.arange(n_test) + 0.5) * len(order) / n_test).astype(np.intp)]] = True
+        generator, strata = (
+            np.random.default_rng(seed),
+            targets if hasattr(self, "classes_") else None,
+        )
+        held = validation_mask(len(targets), self.validation_fraction, generator, strata)
         return np.flatnonzero(~held), np.flatnonzero(held)
 
     def _run_epochs(

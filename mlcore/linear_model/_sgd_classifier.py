@@ -229,9 +229,6 @@ class SGDClassifier(LinearClassifier, SGD):
     def _store(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_, self.intercept_ = coef, intercept
 
-    def _strata(self, targets: np.ndarray) -> np.ndarray:
-        return targets
-
     def _held_out_score(self, scores: np.ndarray, targets: np.ndarray, weights: Any) -> float:
         found = scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
         return float(np.average(found == targets, weights=weights))

@@ -134,9 +134,6 @@ class SGDRegressor(RegressorMixin, SGD):
     def _store(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         self.coef_, self.intercept_ = coef[0], intercept
 
-    def _strata(self, targets: np.ndarray) -> np.ndarray:
-        return np.zeros(len(targets), np.int8)
-
     def _loss_unit(self, scales: dict[str, Any]) -> float:
         spread = np.sqrt(scales["variance"][-1])
         if self.loss in STEEP_LOSSES:

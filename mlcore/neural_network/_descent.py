@@ -15,6 +15,7 @@ from mlcore._core.progress import progress
 from mlcore._core.randomness import RANDOM_STATE
 from mlcore._core.threads import thread_count
 from mlcore._core.typing import Matrix
+from mlcore._core.validation import validation_mask
 from mlcore._kernels.neural.learner import Learner
 from mlcore.neural_network._layers import Layer
 
@@ -135,20 +136,9 @@ class Descending(Estimator):
     def _split(
         self, data: Data, rng: np.random.Generator, strata: np.ndarray | None = None
     ) -> tuple[Data, Data]:
-        """Hold out rows at even steps through each stratum, never its first."""
-        rows = rng.permutation(data.rows)
-        if strata is not None:
-            rows = rows[np.argsort(strata[rows], kind="stable")]
-        held = np.diff(np.ceil(np.arange(len(rows) + 1) * self.validation_fraction)[::-1]) < 0
-        held[0] = False
-        if strata is not None:
-            held[1:] &= strata[rows[1:]] == strata[rows[:-1]]
-        if not held.any():
-            raise ValueError(
-                f"The validation set is too small: validation_fraction={self.validation_fraction} "
-                f"of {len(rows)} rows is none. Raise it, or turn early_stopping off."
-            )
-        return data._replace(rows=np.sort(rows[~held])), data._replace(rows=np.sort(rows[held]))
+        rows, strata = data.rows, None if strata is None else strata[data.rows]
+        held = validation_mask(len(rows), float(self.validation_fraction), rng, strata)
+        return data._replace(rows=rows[~held]), data._replace(rows=rows[held])
 
     def _epoch(self, run: Run, data: Data, rng: np.random.Generator) -> float:
         """Train for an epoch, record it, and return its objective."""

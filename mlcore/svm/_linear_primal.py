@@ -20,6 +20,7 @@ from mlcore.svm._linear_problem import Fitted, Intervals, LinearProblem
 _DENSE_COLUMNS, _SPARSE_COLUMNS, _PLAIN_SPARSE_COLUMNS = 1500, 400, 1000
 _NARROWING = 4  # of the corner, each round
 _ROUNDS = 25
+_ROUND_SHARE = 0.01  # of the last round's duality gap, to which a round is solved
 _FLAT = 0.05  # the share of its first slope at which a line search ends
 _FLATTEST = 1e-6  # the least curvature of a row in an L1 step, which bounds that step
 
@@ -56,7 +57,7 @@ class PrimalSolver:
         goal = problem.tol / 10
         for _ in range(_ROUNDS):
             shift = self.loss.width * pulls
-            if not self._minimise(shift, max(goal, gap) / 100):
+            if not self._minimise(shift, max(goal, gap) * _ROUND_SHARE):
                 return False
             pulls = self.loss.at(self.scores - shift)[1] / problem.costs
             value, gap = problem.value_and_gap(self.intervals, self.theta, self.scores, pulls)
@@ -73,7 +74,7 @@ class PrimalSolver:
             self.n_steps += 1
             scores = self.scores - shift
             value, forces, curved = self.loss.at(scores)
-            gradient = -passes.power_sums(problem.design.rows, forces[None])[0, :, 0]
+            gradient = -problem.pull_of(forces)
             if problem.l1:
                 step, complete = self._lasso_step(gradient, forces, curved)
                 penalty = _l1_norm(self.theta)
@@ -100,9 +101,11 @@ class PrimalSolver:
     def _hessian(self, curved: np.ndarray) -> np.ndarray:
         """Return the loss's Hessian, from whichever of three starts is fewest rows away."""
         problem, n_curved = self.problem, np.count_nonzero(curved)
+        if problem.small_rows is not None:
+            return problem.gram(problem.costs * curved) / self.loss.width
         assert self.gram is not None
         n_changed = np.count_nonzero(curved != self.curved)
-        if problem.is_small or min(n_changed, len(curved) - n_curved) >= n_curved / 2:
+        if min(n_changed, len(curved) - n_curved) >= n_curved / 2:
             self.gram = problem.gram(problem.costs * curved)
         elif n_changed > len(curved) - n_curved:
             self.gram = problem.full_gram - problem.gram(problem.costs * ~curved)

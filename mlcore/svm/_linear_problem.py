@@ -16,7 +16,7 @@ from mlcore._kernels.linear.gram import gram
 from mlcore.linear_model._design import Design
 from mlcore.linear_model._lasso_models import WorkingSets
 
-_SMALL_GRAM = 300_000  # values times columns
+_SMALL_GRAM, _SMALL_COLUMNS = 500_000, 100  # the first is in multiply-adds
 
 
 class Intervals(NamedTuple):
@@ -51,7 +51,7 @@ class LinearProblem:
 
     def penalty_gradient(self, theta: np.ndarray) -> np.ndarray:
         """Return the L2 penalty's gradient, which is also its Hessian times theta."""
-        if self.is_small and len(theta) <= 100:
+        if self.small_rows is not None:
             return self.penalty_hessian @ theta
         gradient = self.mean_row * (self.mean_row @ theta / self.scaling**2)
         gradient[:-1] += theta[:-1]
@@ -71,21 +71,35 @@ class LinearProblem:
         return value, self.costs @ (lacking - pulls * distances) / max(value, 1e-300)
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
+        if self.small_rows is not None:
+            return self.small_rows @ theta
         return passes.scores(self.design.rows, theta[:, None])[0]
+
+    def pull_of(self, forces: np.ndarray) -> np.ndarray:
+        """Return the sum of force * z."""
+        if self.small_rows is not None:
+            return forces @ self.small_rows
+        return passes.power_sums(self.design.rows, forces[None])[0, :, 0]
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Return the sum of weight * z z', over the rows whose weight is not 0."""
-        if self.is_small:
-            return self.design.checked(gram(self.design.rows, weights[None])[0])
+        if self.small_rows is not None:
+            return self.small_rows.T * weights @ self.small_rows
         rows = np.flatnonzero(weights)
         if not len(rows):
             return np.zeros((len(self.mean_row),) * 2)
         return self.design.checked(gram(self.design.subset(rows).rows, weights[rows][None])[0])
 
     @cached_property
-    def is_small(self) -> bool:
-        """Whether a Gram matrix of all the rows is ready sooner than some could be picked."""
-        return self.design.rows.n_values * self.design.n_columns < _SMALL_GRAM
+    def small_rows(self) -> np.ndarray | None:
+        """The rows z as an array, if their products take less time than setting a pass up."""
+        design = self.design
+        if design.n_rows * design.n_columns**2 > _SMALL_GRAM or design.n_columns > _SMALL_COLUMNS:
+            return None
+        rows = np.full((design.n_rows, design.n_columns + 1), float(design.intercept))
+        rows[:, :-1] = design.block(slice(None), np.zeros(design.n_columns))
+        design.moments()  # which raises if the products would overflow
+        return rows
 
     @cached_property
     def penalty_hessian(self) -> np.ndarray:

@@ -30,7 +30,7 @@ cdef class Assignment(Job):
     cdef Centres centres
     cdef readonly object labels
     cdef int32_t[::1] label
-    cdef float[::1] upper, lower
+    cdef float[::1] upper, lower, placed
     cdef double[::1] squares
     cdef Py_ssize_t block, task_blocks
     cdef int n_threads

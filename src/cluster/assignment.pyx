@@ -11,6 +11,7 @@ import numpy as np
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
+from ..common.buffers cimport aligned_zeros
 from ..common.matrix cimport row_of
 from ..common.parallel cimport ceil_div, round_up, threads_worth
 from ..common.simd cimport (
@@ -26,6 +27,7 @@ cdef enum:
     TAG_BITS = 8           # of a total, which give way to the centre's place in its group
     BLOCK_BYTES = 1 << 19  # of placed rows, which stay in L2
     MAX_BLOCK = 512
+    KEPT_VALUES = 1 << 21  # of placed rows, which stay in the last cache
     MAX_LINES_AHEAD = 24   # more requests at once would queue, and stall the tile
     FARTHEST = 0x7F800000  # the bits of infinity
     CHEAP_VALUES = 64      # of all centres; so few are met sooner than a bound is tightened
@@ -162,14 +164,21 @@ cdef inline Py_ssize_t list_not_above(
 
 
 cdef class Assignment(Job):
-    """The labels of a dense matrix. Every `assign` must get the same frame and groups."""
+    """The labels of a dense matrix. Every `assign` must get the same frame and groups.
 
-    def __init__(self, matrix, int n_threads):
+    If it is `lasting`, and the matrix is small, the rows are placed once and kept.
+    """
+
+    def __init__(self, matrix, int n_threads, bint lasting=False):
         self.matrix, self.rows, self.n_threads = matrix, rows_of(matrix), n_threads
         self.label = self.labels = np.zeros(self.rows.n_rows, np.int32)
         self.block = round_up(min(
             <Py_ssize_t>MAX_BLOCK, self.rows.n_rows, BLOCK_BYTES // 4 // matrix.shape[1] + 1), 32)
         self.scratch.resize(n_threads)
+        if lasting and (size := len(matrix) * round_up(matrix.shape[1], LANES)) <= KEPT_VALUES:
+            self.placed = aligned_zeros(size, np.float32)
+        else:
+            self.placed = None
 
     def assign(self, Centres centres, squares=None):
         """Return how many labels changed. `squares` takes the exact squared distances."""
@@ -206,6 +215,8 @@ cdef class Assignment(Job):
         while block.start < stop:
             block.n, block.upper = min(self.block, stop - block.start), &self.upper[block.start]
             block.lower = &self.lower[block.start * self.centres.n_groups]
+            if self.placed is not None:
+                block.placed = &self.placed[block.start * self.centres.width]
             block.coming = <const char*>row_of(&self.rows.dense, block.start + block.n)
             assign_block(self, self.centres, &block, &moves)
             block.start += self.block
@@ -281,7 +292,7 @@ cdef Py_ssize_t list_doubtful(
     else:
         loosen(job, block, least)
         n = list_not_above(least, block.upper, n, rows)
-    for t in range(n):
+    for t in range(n if job.fresh or job.placed is None else 0):
         x = row_of(&job.rows.dense, block.start + rows[t])
         coming = row_of(&job.rows.dense, block.start + rows[min(t + ahead, n - 1)])
         if single:

@@ -11,8 +11,9 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport lower_bound, sort
 
 from ..common.buffers cimport address_of, scratch
-from ..common.matrix cimport value_at
+from ..common.matrix cimport row_of, value_at
 from ..common.random cimport below, next_bits, uniform
+from ..common.simd cimport prefetch
 from .criteria cimport Quad
 from .cuts cimport expand
 from .nodes cimport CATEGORICAL, MISSING_LEFT, between, boxed
@@ -67,6 +68,8 @@ cdef inline uint32_t highest_within(
         return cut
     while span > 1:
         half = span // 2
+        prefetch(row_of(&values, cut + half // 2))  # either may be next
+        prefetch(row_of(&values, cut + half + half // 2))
         cut += half & -<uint32_t>(value_at(&values, cut + half) <= threshold)
         span -= half
     return cut

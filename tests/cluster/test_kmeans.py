@@ -171,3 +171,16 @@ def test_bad_starts_are_named(kind):
         kind(3, init=X[:2]).fit(X)
     with pytest.raises(ValueError, match="overflow"):
         kind(2).fit(X * 1e160)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("k", [1, 3, 300])
+def test_predict_finds_a_bad_value_without_a_pass_of_its_own(bad, dtype, k):
+    X = np.random.default_rng(0).normal(size=(900, 11)).astype(dtype)
+    model = KMeans(k, max_iter=1, random_state=0).fit(X)
+    for row, column in [(0, 0), (511, 10), (899, 7)]:
+        spoilt = X.copy()
+        spoilt[row, column] = bad
+        with pytest.raises(ValueError, match=r"NaN|infinity"):
+            model.predict(spoilt)

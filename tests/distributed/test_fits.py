@@ -268,3 +268,9 @@ def test_a_forest_takes_constraints_by_name():
     assert (forest.predict(frame.assign(e=9)) <= forest.predict(frame.assign(e=0))).all()
     with pytest.raises(ValueError, match="no column names"):
         distributed.fit(forest, chunked(X), TARGET)
+
+
+def test_no_partition_of_a_forest_is_empty():
+    blocks = da.from_array(X[:12], (2, -1))
+    forest = distributed.fit(RandomForestClassifier(12), blocks, Y[:12], partition_rows=1)
+    assert len(forest.estimators_) == 12

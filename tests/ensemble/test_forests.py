@@ -126,3 +126,21 @@ def test_accuracy_and_importances_are_scikit_learns(name):
 def test_a_forest_names_its_kind_of_tree_before_fit():
     assert ExtraTreesRegressor().estimator.splitter == "random"
     assert RandomForestClassifier().estimator.criterion == "gini"
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+@pytest.mark.parametrize("min_leaf", [1, 3])
+def test_small_trees_applied_as_bytes_give_the_mean_of_their_leaves(n_classes, min_leaf):
+    """The trees have more thresholds than a byte can name, so they are binned in groups."""
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((3300, 3)) < 0.05, np.nan, rng.normal(size=(3300, 3)))
+    y = rng.integers(n_classes, size=300) if n_classes else rng.normal(size=300)
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    forest = kind(30, min_samples_leaf=min_leaf, random_state=0).fit(X[:300], y)
+    predict = forest.predict_proba if n_classes else forest.predict
+    leaves = [tree.tree_.value[tree.apply(X), 0] for tree in forest.estimators_]
+    walked = predict(X[:5])
+    np.testing.assert_allclose(predict(X), np.mean(leaves, axis=0).squeeze(), atol=1e-12)
+    np.testing.assert_array_equal(predict(X)[:5], walked)
+    np.testing.assert_array_equal(predict(X[:5]), walked)

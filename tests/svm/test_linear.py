@@ -63,7 +63,7 @@ def least_l1_objective(model, X, y, weights):
 
 
 @pytest.mark.parametrize(("kind", "parameters"), VARIANTS)
-@pytest.mark.parametrize("shape", [(500, 8), (120, 450)])
+@pytest.mark.parametrize("shape", [(500, 8), (700, 30), (120, 450), (60, 1100)])
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("more", [{"intercept_scaling": 0.3}, {"fit_intercept": False, "C": 0.2}])
 def test_the_objective_is_the_least(kind, parameters, shape, form, more):

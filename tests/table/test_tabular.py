@@ -8,6 +8,7 @@ from estimators import ESTIMATORS, make, outputs
 from sklearn import ensemble, linear_model
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from tables import credit
 
@@ -149,7 +150,8 @@ def test_padded_labels_and_blank_rows_do_not_lower_a_score(read):
     typed, model = read(io.StringIO(text + ",,,,,,\n")), mlcore.tabular(LogisticRegression())
     rows, labels = typed[list(X)], typed["label"]
     assert model.fit(rows, labels).score(rows, labels) == model.score(X, Y)
-    assert evaluate(model, rows[:-1], labels[:-1]).mean == evaluate(model, X, Y).mean
+    for judged in (model, make_pipeline(model)):
+        assert evaluate(judged, rows[:-1], labels[:-1]).mean == evaluate(model, X, Y).mean
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, " "])
