@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlcore._core.targets import check_targets
 from mlcore._core.typing import Matrix, MatrixLike
 from mlcore._core.weights import check_sample_weight
 from mlcore._redirect import missing_attribute
+from mlcore.linear_model._algebra import conjugate_gradients
 from mlcore.metrics._kernel_model import KernelModel
 
 __all__ = ["KernelRidge"]
@@ -28,6 +30,22 @@ _PENALTIES = Rule(
     lambda value: np.ndim(value) == 1 and all(map(_PENALTY.accepts, np.asarray(value).tolist())),
     "one such number for each target",
 )
+
+_ROWS_PER_STEP, _LEAST_STEPS = 60, 80  # what iteration may spend, and the least that could suffice
+_EXACT = 1e-11  # a residual, as a share of the targets
+
+
+def _iterated(matrix: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+    """Return an exact solution, if conjugate gradients reach one in half the time of factoring."""
+    n_steps = len(matrix) // _ROWS_PER_STEP // targets.shape[1]
+    if n_steps < _LEAST_STEPS:
+        return None
+    product, found = partial(scipy.linalg.blas.dsymv, 1, matrix), []
+    for y in targets.T:
+        found.append(conjugate_gradients(product, np.copy, y, _EXACT / 10, n_steps)[0])
+        if not np.linalg.norm(product(found[-1]) - y) <= _EXACT * np.linalg.norm(y):
+            return None
+    return np.column_stack(found)
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
@@ -115,11 +133,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
             matrix.flat[:: len(matrix) + 1] += alpha
             return matrix.T  # in Fortran order, so that LAPACK works in place
 
-        factor, failed = scipy.linalg.lapack.dpotrf(system(), 1, clean=0, overwrite_a=1)
+        matrix = system()
+        if alpha and (found := _iterated(matrix, targets)) is not None:
+            return found
+        factor, failed = scipy.linalg.lapack.dpotrf(matrix, 1, clean=0, overwrite_a=1)
         pivots = factor.diagonal()
         if not failed and pivots.min() > 1e-7 * pivots.max():
             return scipy.linalg.lapack.dpotrs(factor, targets, 1)[0]
-        del factor, pivots  # singular or indefinite: take the least-norm solution
+        del matrix, factor, pivots  # singular or indefinite: take the least-norm solution
         return scipy.linalg.lstsq(system(), targets, len(targets) * 1e-16, overwrite_a=True)[0]
 
     def predict(self, X: MatrixLike) -> np.ndarray:

@@ -31,7 +31,7 @@ _DIRECT_SIZE = 1000  # the largest matrix that is factored for a sparse design
 _UNITS_RATIO = 1e3
 # A trial of iteration before a direct solve: the residual that it must reach, the fewest steps
 # that could, and the ratio of squared lengths up to which columns are alike.
-_EXACT, _LEAST_STEPS, _ALIKE = 1e-12, 15, 30
+_EXACT, _LEAST_STEPS, _ALIKE = 1e-10, 12, 30
 
 
 class Solver:

@@ -3,13 +3,14 @@
 import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy import linalg
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.estimator import atomic_fit
@@ -124,8 +125,8 @@ class Isomap(Embedding):
             raise ValueError("Isomap needs at least 2 rows, and X has 1 sample.")
         require_memory(16.0 * n * n, f"The paths between {n:,} rows", "Fit a sample, or use TSNE.")
         self.nbrs_ = self._finder().fit(X)
-        distances, sources = np.empty((n, n)), np.random.default_rng(0).permutation(n)
-        fill_geodesics(self._connected_graph(X), sources, distances, thread_count(self.n_jobs))
+        distances = np.empty((n, n))
+        fill_geodesics(self._connected_graph(X), distances, thread_count(self.n_jobs))
         self._scale(distances, X.dtype)
         self.dist_matrix_ = distances.astype(X.dtype, copy=False)
         return self
@@ -180,8 +181,10 @@ class Isomap(Embedding):
             values, vectors = linalg.eigh(products, subset_by_index=(0, k - 1))
         else:
             start = np.random.default_rng(0).uniform(-1, 1, n)
+            # The symmetric product reads half of the matrix.
+            halved = LinearOperator((n, n), partial(linalg.blas.dsymv, 1, products.T), dtype=float)
             values, vectors = eigsh(
-                products, k, which="SA", v0=start, tol=self.tol, maxiter=self.max_iter
+                halved, k, which="SA", v0=start, tol=self.tol, maxiter=self.max_iter
             )
         values = np.where(values < 1e-12 * values[0], -values / 2, 0)
         vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])

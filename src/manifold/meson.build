@@ -1,2 +1,2 @@
-per_level += ['manifold/affinities', 'manifold/forces']
-once += ['manifold/cells', 'manifold/geodesics']
+per_level += ['manifold/affinities', 'manifold/forces', 'manifold/geodesics']
+once += ['manifold/cells']

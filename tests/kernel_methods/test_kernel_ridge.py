@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from distances import hard_table
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from mlcore.kernel_ridge import KernelRidge
@@ -50,3 +51,12 @@ def test_a_small_column_survives_beside_timestamps():
 def test_too_many_rows_are_refused():
     with pytest.raises(MemoryError, match="Nystroem"):
         KernelRidge(kernel="rbf").fit(np.zeros((2_000_000, 1)), np.zeros(2_000_000))
+
+
+@pytest.mark.parametrize("alpha", [30, 1e-4])
+def test_a_large_system_is_solved_exactly_whether_or_not_iteration_works(alpha):
+    X = np.random.default_rng(0).normal(size=(4800, 3))
+    y = np.sin(X).sum(axis=1)
+    model = KernelRidge(alpha, kernel="rbf", gamma=0.3).fit(X, y)
+    system = np.exp(-0.3 * cdist(X, X, "sqeuclidean")) + alpha * np.eye(len(X))
+    np.testing.assert_allclose(system @ model.dual_coef_, y, atol=1e-9)

@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.datasets import make_swiss_roll
 
+from mlcore._kernels.manifold.geodesics import fill_geodesics
 from mlcore.decomposition import PCA
 from mlcore.manifold import Isomap
 
@@ -51,3 +55,15 @@ def test_what_cannot_be_done_is_said():
         Isomap(radius=1).fit(ROLL)
     with pytest.raises(ValueError, match="Row 0 has no training row"):
         Isomap(n_neighbors=None, radius=9).fit(ROLL[:100]).transform([[99, 99, 99]])
+
+
+@pytest.mark.kernel
+@given(st.integers(0, 2**32 - 1), st.integers(2, 150), st.sampled_from([0, 0.02, 0.3]))
+def test_the_paths_of_any_connected_graph_are_floyd_and_warshall_s(seed, n, density):
+    rng = np.random.default_rng(seed)
+    joined, chain = rng.random((n, n)) < density, rng.permutation(n)
+    joined[chain[1:], chain[:-1]] = True
+    lengths = np.triu((joined | joined.T) * rng.lognormal(0, 2, (n, n)), 1)
+    graph, found = sp.csr_array(lengths + lengths.T), np.empty((n, n))
+    fill_geodesics(graph, found, 2)
+    assert_allclose(found, sp.csgraph.floyd_warshall(graph), rtol=1e-12)

@@ -1,6 +1,4 @@
 import numpy as np
 import scipy.sparse as sp
 
-def fill_geodesics(
-    graph: sp.csr_array, sources: np.ndarray, distances: np.ndarray, n_threads: int
-) -> None: ...
+def fill_geodesics(graph: sp.csr_array, distances: np.ndarray, n_threads: int) -> None: ...
