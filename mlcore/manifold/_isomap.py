@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils.validation import check_is_fitted
 
+from mlcore._core.blas import blas_for
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_query, check_training
 from mlcore._core.memory import require_memory
@@ -127,7 +128,8 @@ class Isomap(Embedding):
         self.nbrs_ = self._finder().fit(X)
         distances = np.empty((n, n))
         fill_geodesics(self._connected_graph(X), distances, thread_count(self.n_jobs))
-        self._scale(distances, X.dtype)
+        with blas_for(n):
+            self._scale(distances, X.dtype)
         self.dist_matrix_ = distances.astype(X.dtype, copy=False)
         return self
 

@@ -1,11 +1,13 @@
 """Compute a distance or kernel matrix of checked rows, by the route that suits their shape."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from mlcore._core.blas import share
 from mlcore._core.memory import empty_result
 from mlcore._core.typing import Matrix
 from mlcore._kernels.distance.exact import row_lengths
@@ -19,6 +21,7 @@ _BLAS_COLUMNS = 128
 _BLAS_ROWS = 64
 # With fewer, measuring pair by pair is quicker than packing panels.
 _TILE_ROWS = 3
+_BLOCK_VALUES = 2**17
 # Beyond, float32 sums lose too many digits, and the 8-bit screen's could overflow.
 MAX_TILE_COLUMNS = 60_000
 
@@ -88,18 +91,29 @@ def directions(rows: Matrix, n_threads: int) -> tuple[Matrix, np.ndarray]:
     return sp.csr_array((values, rows.indices, rows.indptr), rows.shape), zero
 
 
+def _directions_about(centre: np.ndarray, rows: Any, n_threads: int) -> tuple[Matrix, np.ndarray]:
+    """Return `directions` less the centre, in float32. Each block is rounded while it is cached."""
+    out, zero = np.empty_like(rows), np.empty(len(rows), bool)
+    step = 1 + _BLOCK_VALUES // rows.shape[1]
+
+    def fill(at: int) -> None:
+        unit, zero[at : at + step] = directions(rows[at : at + step], 1)
+        out[at : at + step] = np.subtract(unit, centre, out=unit)
+
+    share(fill, range(0, len(rows), step), n_threads)
+    return out, zero
+
+
 def _cosine_distances(A: Matrix, B: Matrix, n_threads: int) -> np.ndarray:
     """Half the squared distance between directions: unlike 1 - cos, it is accurate near 0."""
-    unit_A, zero_A = directions(A, n_threads)
-    unit_B, zero_B = (unit_A, zero_A) if B is A else directions(B, n_threads)
     if isinstance(A, np.ndarray) and A.dtype == np.float32:  # keep the digits in which rows differ
-        centre = unit_B[:: 1 + len(B) // _BLAS_ROWS].mean(axis=0)
-        unit_A, unit_B = (
-            np.subtract(unit, centre, out=np.empty(unit.shape, A.dtype))
-            for unit in (unit_A, unit_B)
-        )
+        centre = directions(B[:: 1 + len(B) // _BLAS_ROWS].copy(), 1)[0].mean(axis=0)
+        place: Callable[..., tuple[Matrix, np.ndarray]] = partial(_directions_about, centre)
     else:
-        unit_A, unit_B = (unit.astype(A.dtype, copy=False) for unit in (unit_A, unit_B))
+        place = directions
+    unit_A, zero_A = place(A, n_threads)
+    unit_B, zero_B = (unit_A, zero_A) if B is A else place(B, n_threads)
+    unit_A, unit_B = (unit.astype(A.dtype, copy=False) for unit in (unit_A, unit_B))
     out = evaluate(Formula("sqeuclidean", gamma=0.5, ceiling=2), unit_A, unit_B, n_threads)
     out[zero_A] = ~zero_B
     out[:, zero_B.nonzero()[0]] = ~zero_A[:, None]
