@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from mlcore._core.blas import serial_blas
 from mlcore._core.estimator import atomic_fit
@@ -22,6 +23,8 @@ from mlcore.decomposition import PCA
 from mlcore.manifold._base import Embedding
 from mlcore.neighbors import NearestNeighbors
 
+_CACHED_ROWS = 50_000  # beyond, the points outgrow the second cache, and rows are renumbered
+_LINKS = 5  # the nearest neighbours that decide the new numbers
 _EARLY_STEPS, _REVIEW_STEPS = 250, 50
 _FIRST_SPREAD = 1e-4
 _PLACING_PERPLEXITY = 5  # a new point joins its nearest rows; the map already has the wider shape
@@ -31,6 +34,15 @@ _BYTES_PER_NEIGHBOUR = 60
 def _for_kernel(graph: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     data = np.append(graph.data, np.zeros(16, np.float32))
     return data, graph.indices.astype(np.int32, copy=False), graph.indptr.astype(np.int64)
+
+
+def _renumbering(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an order of the rows that keeps neighbours near in memory, and each row's place."""
+    n, few = len(neighbours), neighbours[:, :_LINKS]
+    parts = np.ones(few.size, bool), few.ravel(), np.arange(n + 1) * few.shape[1]
+    order, places = reverse_cuthill_mckee(sp.csr_array(parts, (n, n))), np.empty(n, np.int32)
+    places[order] = np.arange(n)
+    return order, places
 
 
 def _planar(points: np.ndarray) -> np.ndarray:
@@ -155,6 +167,11 @@ class TSNE(Embedding):
             n_jobs=self.n_jobs,
         ).fit(X)
         distances, neighbours = self._finder.kneighbors(None, k)
+        places: Any = slice(None)
+        if n > _CACHED_ROWS:
+            order, places = _renumbering(neighbours)
+            points, distances = points[order], distances[order]
+            neighbours = places[neighbours][order]
         graph = self._affinities(distances, neighbours, perplexity)
         del distances, neighbours
         graph = graph + graph.T
@@ -162,7 +179,7 @@ class TSNE(Embedding):
         descent = Descent(points, _for_kernel(graph), self._angle, thread_count(self.n_jobs))
         del graph
         self._descend(descent, n)
-        self.embedding_ = points[:, : self.n_components].astype(X.dtype)
+        self.embedding_ = points[places, : self.n_components].astype(X.dtype)
         return self
 
     def _start(self, X: Matrix) -> np.ndarray:

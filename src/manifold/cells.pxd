@@ -25,6 +25,9 @@ cdef class Cells:
     cdef vector[Box] boxes
     cdef vector[int32_t] order, groups
     cdef vector[vector[float]] lines  # each coordinate of the points, in their order
+    cdef double grown_extent, grown_spread
 
+    cdef bint is_tangled(self) noexcept nogil
+    cdef (double, double) extent_and_spread(self) noexcept nogil
     cdef void refit(self) noexcept nogil
     cdef int regrow(self) except -1 nogil

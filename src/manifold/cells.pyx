@@ -1,13 +1,16 @@
 """A binary tree of cells over points in up to three dimensions, for Barnes and Hut's method.
 
 A cell is halved across the longest side of its box. Points move little in a step, so the tree is
-refitted, which keeps its boxes true, and only now and then grown again.
+refitted, which keeps its boxes true, and only now and then grown again. While a map unfolds they
+move far: groups then overlap, and a walk would meet most points, so the tree is grown at once.
 """
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 cdef enum:
     MAX_DEPTH = 60  # below it cells are halved by count, as those of equal points are
+
+cdef double TANGLE = 2  # the widening of groups at which walks lose more than regrowing costs
 
 
 cdef class Cells:
@@ -31,7 +34,24 @@ cdef class Cells:
         grow(self, 0, self.n, 0, False, spare.data())
         self.boxes.resize(self.cells.size())
         self.refit()
+        self.grown_extent, self.grown_spread = self.extent_and_spread()
         return 0
+
+    cdef bint is_tangled(self) noexcept nogil:
+        """Say whether the groups have widened much, in themselves or beside their spread."""
+        cdef double extent, spread
+        extent, spread = self.extent_and_spread()
+        return extent > TANGLE * self.grown_extent * min(1.0, spread / self.grown_spread)
+
+    cdef (double, double) extent_and_spread(self) noexcept nogil:
+        """Return the sums of the groups' sides, and of their distances from the centre."""
+        cdef double extent = 0, spread = 1e-30
+        cdef Py_ssize_t g, j
+        for g in range(<Py_ssize_t>self.groups.size()):
+            extent += sqrt(self.cells[self.groups[g]].size)
+            for j in range(self.d):
+                spread += abs(self.cells[self.groups[g]].centre[j] - self.cells[0].centre[j])
+        return extent, spread
 
     cdef void refit(self) noexcept nogil:
         cdef Py_ssize_t i, j, c

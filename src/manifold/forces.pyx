@@ -215,7 +215,7 @@ cdef class Descent(Forces):
         self.n_steps, self.with_loss = self.n_steps + 1, with_loss
         if self.n_steps % REGROW_STEPS:
             self.tree.refit()
-        else:
+        if self.n_steps % REGROW_STEPS == 0 or self.tree.is_tangled():
             self.tree.regrow()
         self.launch(ceil_div(self.tree.groups.size(), TASK_GROUPS), self.n_threads)
         for i in range(self.tree.n):

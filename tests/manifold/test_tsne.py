@@ -105,3 +105,11 @@ def test_what_cannot_be_done_is_said():
         TSNE(init=np.zeros((50, 3))).fit(DIGITS[:50])
     with pytest.raises(MemoryError, match="barnes_hut"):
         TSNE(method="exact").fit(np.zeros((3_000_000, 1)))
+
+
+def test_renumbered_rows_come_back_in_their_own_order(monkeypatch):
+    monkeypatch.setattr("mlcore.manifold._tsne._CACHED_ROWS", 100)
+    model = TSNE(max_iter=300, random_state=0)
+    points = model.fit_transform(DIGITS[:600])
+    assert trustworthiness(DIGITS[:600], points) > 0.97
+    assert_array_equal(model.transform(DIGITS[:600]), points)
