@@ -10,11 +10,12 @@ from ..common.elementary cimport vexp
 from ..common.lines cimport SparseRow
 from ..common.matrix cimport Matrix, matrix_of, value_at
 from ..common.parallel cimport Job, ceil_div, threads_worth
+from ..common.register_tile cimport One, Three, Two
 from ..common.simd cimport (
     DOUBLES, load, lowest_bit, not_above, splat, store, vec, vlargest, vmax, vmin, vsum, where_less,
 )
 from ..linear.rows cimport Rows, Table, doubles_of, pack_and_fetch, row_ahead, sparse_dots
-from ..linear.tiles cimport One, Span, Three, Two
+from ..linear.tiles cimport Span
 
 cdef enum:
     HEIGHT = 4  # rows that share each load of the table

@@ -9,10 +9,10 @@ from libc.stdint cimport int32_t
 
 from ..common.matrix cimport Matrix, value_at
 from ..common.parallel cimport round_up
+from ..common.register_tile cimport STRIP
 from ..common.simd cimport DOUBLES, load, splat, store, vec, vsum, where_less
 from ..linear.passes cimport Pass
 from ..linear.rows cimport Rows, doubles_of, pack_and_fetch, row_ahead
-from ..linear.tiles cimport STRIP
 
 cdef enum Kind:
     MOMENTS, TOTALS, ABOVE, TALLIES

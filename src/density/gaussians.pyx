@@ -13,10 +13,11 @@ from libc.string cimport memcpy, memset
 
 from ..common.elementary cimport vexp, vlog
 from ..common.parallel cimport ceil_div, round_up
+from ..common.register_tile cimport STRIP, Strip, Three
 from ..common.simd cimport DOUBLES, load, splat, store, vec, vmax
 from ..linear.passes cimport Pass
 from ..linear.rows cimport Rows, doubles_of, pack_row
-from ..linear.tiles cimport STRIP, Product, Strip, Three, add_product, add_tile
+from ..linear.tiles cimport Product, add_product, add_tile
 
 cdef enum:
     DEPTH = 96  # rows in a block

@@ -4,10 +4,11 @@ from libc.math cimport sqrt
 from ..common.lines cimport SparseRow, add_multiple, sparse_line
 from ..common.matrix cimport row_of
 from ..common.parallel cimport round_up
+from ..common.register_tile cimport STRIP
 from ..common.simd cimport DOUBLES, load, splat, store, vec
 from .passes cimport Pass
 from .rows cimport Rows, doubles_of, pack_row, source_row
-from .tiles cimport STRIP, Product, add_product
+from .tiles cimport Product, add_product
 
 import numpy as np
 

@@ -13,9 +13,10 @@ from ..common.buffers cimport aligned_zeros
 from ..common.lines cimport SparseRow, add_multiple, sparse_dot, sparse_line
 from ..common.losses cimport logistic_gradient, logistic_value, softmax, softmax_gradient
 from ..common.parallel cimport ceil_div, round_up, threads_worth
+from ..common.register_tile cimport One, Three, Two
 from ..common.simd cimport DOUBLES, load, splat, store, vec, vsum
 from .rows cimport doubles_of, pack_row, source_row, sparse_dots
-from .tiles cimport One, Product, Three, Two, add_product, four_dots
+from .tiles cimport Product, add_product, four_dots
 
 import numpy as np
 

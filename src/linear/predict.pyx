@@ -11,8 +11,9 @@ from ..common.matrix cimport (
     Compressed, Matrix, compressed_of, interleave, matrix_of, row_of, value_at,
 )
 from ..common.parallel cimport Job, ceil_div, threads_worth
+from ..common.register_tile cimport One, Three, Two
 from ..common.simd cimport DOUBLES, load_doubles, splat, vec, vsum
-from .tiles cimport One, Span, Three, Two
+from .tiles cimport Span
 
 import numpy as np
 

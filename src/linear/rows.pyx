@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 from ..common.buffers cimport aligned_zeros
 from ..common.matrix cimport Compressed, compressed_of, matrix_of, value_at
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
-from .tiles cimport STRIP
+from ..common.register_tile cimport STRIP
 
 import numpy as np
 

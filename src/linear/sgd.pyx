@@ -22,13 +22,14 @@ from ..common.matrix cimport row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
 from ..common.penalties cimport penalty_value, shrink_by_debt
 from ..common.random cimport Stream, stream_of
+from ..common.register_tile cimport STRIP, One
 from ..common.simd cimport (
     DOUBLES, load, not_above, ones_where_unequal, prefetch, splat, store, vabs, vec, vmin, vsqrt,
     vsum, where_less,
 )
 from .order cimport RUN, draw_order, draw_woven_order
 from .rows cimport Rows, Table, doubles_of, pack_and_fetch, source_row, sparse_dots
-from .tiles cimport STRIP, One, four_dots
+from .tiles cimport four_dots
 
 import numpy as np
 

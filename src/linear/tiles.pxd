@@ -1,21 +1,6 @@
 """Small float64 products that stay in registers. Rows are padded to a multiple of STRIP."""
-from ..common.simd cimport DOUBLES, load, prefetch, splat, store, vec, vsum
-
-
-cdef extern from "simd.h":
-    enum:
-        STRIP "(VECTOR_BYTES == 64 ? 8 : 4)"  # times three vectors, this fills the registers
-
-
-# A tile's shape is passed as two types, whose sizes the compiler knows and can unroll by.
-ctypedef struct One:
-    char[1] size
-ctypedef struct Two:
-    char[2] size
-ctypedef struct Three:
-    char[3] size
-ctypedef struct Strip:
-    char[STRIP] size
+from ..common.register_tile cimport STRIP, Inlined, One, Strip, Three, Two, Walk, sum_tile
+from ..common.simd cimport DOUBLES, load, splat, vec, vsum
 
 ctypedef fused Height:
     One
@@ -38,34 +23,14 @@ cdef struct Product:
     const char* last
 
 
-cdef inline void add_tile(
+cdef inline Inlined add_tile(
     Height* height, Span* span, Product* p, Py_ssize_t i, Py_ssize_t j,
 ) noexcept nogil:
-    cdef vec[double] sums[STRIP][3]
-    cdef vec[double] values[3]
-    cdef const double* left = p.left + i * p.across
-    cdef const double* right = p.right + j
-    cdef double* out = p.out + i * p.width + j
-    cdef Py_ssize_t _r, width = p.width
-    cdef size_t a, b
     cdef const char* ahead = p.ahead if p.ahead < p.last else <const char*>p.right
     p.ahead += 64 * p.depth if p.ahead < p.last and sizeof(Height) == STRIP else 0
-    for a in range(sizeof(Height)):
-        for b in range(sizeof(Span)):
-            sums[a][b] = splat(<double>0)
-    for _r in range(p.depth):
-        if sizeof(Height) == STRIP:
-            prefetch(ahead + 64 * _r)
-        for b in range(sizeof(Span)):
-            values[b] = load(right + b * DOUBLES)
-        for a in range(sizeof(Height)):
-            for b in range(sizeof(Span)):
-                sums[a][b] = sums[a][b] + splat(left[a * p.across]) * values[b]
-        left += p.along
-        right += width
-    for a in range(sizeof(Height)):
-        for b in range(sizeof(Span)):
-            store(out + a * width + b * DOUBLES, load(out + a * width + b * DOUBLES) + sums[a][b])
+    sum_tile(
+        height, span, <double*>p.left + i * p.across, <double*>p.right + j, p.out + i * p.width + j,
+        Walk(p.across, p.along, p.depth, p.width, p.width, ahead, 64), True)
 
 
 cdef inline void add_panel(

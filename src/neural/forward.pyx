@@ -11,9 +11,10 @@ from libcpp.vector cimport vector
 from ..common.buffers cimport aligned_zeros
 from ..common.matrix cimport Compressed, Matrix, compressed_of, matrix_of, row_of
 from ..common.parallel cimport Job, ceil_div, round_up, threads_worth
+from ..common.register_tile cimport HEIGHT
 from ..common.simd cimport VECTOR_BYTES, aligned, load, splat, store, vec
 from .activations cimport activated, activation_named
-from .products cimport HEIGHT, Factors, multiply
+from .products cimport Factors, multiply
 
 import numpy as np
 

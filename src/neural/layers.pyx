@@ -14,10 +14,11 @@ from ..common.losses cimport Loss, loss_gradient, loss_named, loss_value, softma
 from ..common.matrix cimport Matrix, compressed_of, matrix_of, row_of, value_at
 from ..common.parallel cimport ceil_div, round_up, threads_worth
 from ..common.random cimport Stream, next_bits, stream_of
+from ..common.register_tile cimport HEIGHT
 from ..common.simd cimport LANES, load, prefetch, splat, store, vec, where_less
 from .activations cimport activated, activation_named, slope_at
 from .learner cimport Learner, Weights, weight_of
-from .products cimport HEIGHT, Factors, add_scaled, multiply
+from .products cimport Factors, add_scaled, multiply
 
 import numpy as np
 

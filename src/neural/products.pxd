@@ -5,22 +5,12 @@ order, however the rows are shared among threads.
 """
 from cython cimport floating
 
-from ..common.simd cimport TILE_VECS, VECTOR_BYTES, load, prefetch, splat, store, vec
+from ..common.register_tile cimport HEIGHT, One, Tall, Walk, Wide, sum_tile
+from ..common.simd cimport TILE_VECS, VECTOR_BYTES
 
 
 cdef enum:
-    HEIGHT = 6
     AHEAD = 16  # rows of `right`, whose stride hides them from the CPU's own prefetcher
-
-
-ctypedef struct Narrow:
-    char[1] size
-ctypedef struct Wide:
-    char[TILE_VECS] size
-
-ctypedef fused Span:
-    Narrow
-    Wide
 
 
 cdef struct Factors:
@@ -32,43 +22,24 @@ cdef struct Factors:
     Py_ssize_t width, right_stride, out_stride
 
 
-cdef inline void tile(
-    Span* span, const Factors* f, Py_ssize_t i, Py_ssize_t j, floating _precision,
-) noexcept nogil:
-    cdef vec[floating] sums[HEIGHT][TILE_VECS]
-    cdef vec[floating] values[TILE_VECS]
-    cdef floating* left = <floating*>f.left + i * f.across
-    cdef floating* right = <floating*>f.right + j
-    cdef floating* out = <floating*>f.out + i * f.out_stride + j
-    cdef Py_ssize_t _r, across = f.across, along = f.along, stride = f.right_stride
-    cdef size_t a, b, lanes = VECTOR_BYTES // sizeof(floating)
-    for a in range(HEIGHT):
-        for b in range(sizeof(Span)):
-            sums[a][b] = splat(<floating>0)
-    for _r in range(f.depth):
-        prefetch(right + AHEAD * stride)
-        for b in range(sizeof(Span)):
-            values[b] = load(right + b * lanes)
-        for a in range(HEIGHT):
-            for b in range(sizeof(Span)):
-                sums[a][b] = sums[a][b] + splat(left[a * across]) * values[b]
-        left += along
-        right += stride
-    for a in range(HEIGHT):
-        for b in range(sizeof(Span)):
-            store(out + a * f.out_stride + b * lanes, sums[a][b])
-
-
-cdef inline void multiply(Factors f, Py_ssize_t height, floating precision) noexcept nogil:
+cdef inline void multiply(Factors f, Py_ssize_t height, floating _precision) noexcept nogil:
     cdef Py_ssize_t i, j = 0, lanes = VECTOR_BYTES // sizeof(floating)
+    cdef Walk walk = Walk(
+        f.across, f.along, f.depth, f.right_stride, f.out_stride, NULL,
+        f.right_stride * sizeof(floating))
+    cdef floating* left
+    cdef floating* right
+    cdef floating* out
     cdef bint wide
     while j < f.width:
-        wide, i = f.width - j > (TILE_VECS - 1) * lanes, 0
+        wide, i, right = f.width - j > (TILE_VECS - 1) * lanes, 0, <floating*>f.right + j
+        walk.ahead = <const char*>right + AHEAD * walk.ahead_stride
         while i < height:
+            left, out = <floating*>f.left + i * f.across, <floating*>f.out + i * f.out_stride + j
             if wide:
-                tile(<Wide*>NULL, &f, i, j, precision)
+                sum_tile(<Tall*>NULL, <Wide*>NULL, left, right, out, walk, False)
             else:
-                tile(<Narrow*>NULL, &f, i, j, precision)
+                sum_tile(<Tall*>NULL, <One*>NULL, left, right, out, walk, False)
             i += HEIGHT
         j += lanes * (TILE_VECS if wide else 1)
 
