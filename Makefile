@@ -21,6 +21,12 @@ $(VENV)/ready: pyproject.toml
 	$(PIP) install --group build
 	touch $@
 
+$(VENV)/gensim: tools/gensim.sh $(VENV)/ready
+	tools/gensim.sh
+	touch $@
+
+test bench dashboard: $(VENV)/gensim
+
 test: EXTRA = [test]
 docs: EXTRA = [dask]
 bench wide dashboard: EXTRA = [bench]

@@ -91,7 +91,7 @@ def check_mixed_query(estimator: Any, X: MatrixLike, *, sparse: bool = True) -> 
     return _encoded(estimator, X, _columns(X))
 
 
-def feature_label(estimator: Any, position: int) -> str:
+def feature_label(estimator: Any, position: int | np.integer) -> str:
     """Return how a message names a column."""
     names = getattr(estimator, "feature_names_in_", None)
     return f"Column {position if names is None else repr(names[position])}"
@@ -237,7 +237,7 @@ def _encoded_rows(estimator: Any, X: MatrixLike) -> np.ndarray | None:
                     return None
                 row[j] = code if known else np.nan
         return np.array(rows, _precision(X))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -16,7 +16,7 @@ from mlcore._core.estimator import Estimator
 from mlcore._core.files import PathLike, reading_text
 
 #: The path of a file with a text on each line, or an iterable of strings or of lists of words.
-Texts: TypeAlias = PathLike | Iterable[str | Iterable[str]]
+type Texts = PathLike | Iterable[str | Iterable[str]]
 
 END = -1  # the id that follows each text
 BLOCK = 2**19  # ids in memory at a time

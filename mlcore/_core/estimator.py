@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property, wraps
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
@@ -11,8 +11,6 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mlcore._core.parameters import ESTIMATOR, Rule
-
-Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
 class Estimator(BaseEstimator):
@@ -91,7 +89,7 @@ class Wrapper(MetaEstimatorMixin, Estimator):
         return self.model_.feature_names_in_
 
 
-def atomic_fit(fit: Fit) -> Fit:
+def atomic_fit[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """Check the parameters before ``fit``, and put the earlier state back if it raises.
 
     The earlier arrays are kept, not copied: a method that continues from them, such as

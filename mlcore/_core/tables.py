@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 
 class Table:
@@ -48,7 +49,8 @@ class Table:
         lines = self._lines()
         first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
         text = (
-            "  ".join([label.ljust(first), *map(str.rjust, rest, others)]) for label, *rest in lines
+            "  ".join([label.ljust(first), *map(str.rjust, rest, others, strict=True)])
+            for label, *rest in lines
         )
         return "\n".join([self._caption(), *text])
 
@@ -62,6 +64,4 @@ class Table:
 
     def to_frame(self) -> Any:
         """Return a pandas frame, indexed by the first column."""
-        import pandas as pd
-
         return pd.DataFrame(self.columns).set_index(next(iter(self.columns)))

@@ -61,7 +61,7 @@ class Points:
     def weighted(self, values: np.ndarray) -> np.ndarray:
         return values if self.weights is None else values * self.weights
 
-    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> "Points":
+    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> Points:
         """Return some of the rows, with other weights."""
         raise NotImplementedError
 
@@ -116,7 +116,7 @@ class DensePoints(Points):
         self.frame = frame or euclidean_frame(X)
         self.origin = self.frame[0] / self.frame[1]
 
-    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> "DensePoints":
+    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> DensePoints:
         return DensePoints(picked_rows(self.X, numbers), weights, self.n_threads, self.frame)
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,7 +187,7 @@ def sparse_distances(
 
 
 class SparsePoints(Points):
-    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> "SparsePoints":
+    def part(self, numbers: np.ndarray, weights: np.ndarray | None) -> SparsePoints:
         return SparsePoints(picked_rows(self.X, numbers), weights, self.n_threads)
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

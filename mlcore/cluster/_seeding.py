@@ -27,7 +27,7 @@ def plus_plus(points: Points, k: int, generator: np.random.Generator) -> np.ndar
     """Return the numbers of k rows. They repeat only if there are too few distinct ones."""
     weights = points.weighted(np.ones(points.X.shape[0]))
     chosen, n_known = draw(weights, generator.random(1)).tolist(), 0
-    size, squares = _POOL_ROWS + _POOL_ROWS_PER_CENTRE * k, np.inf
+    size, squares = _POOL_ROWS + _POOL_ROWS_PER_CENTRE * k, np.full(1, np.inf)
     whole = np.count_nonzero(weights) <= 2 * size
     while len(chosen) < k:
         squares = np.minimum(squares, points.nearest(points.rows(chosen[n_known:]))[1])

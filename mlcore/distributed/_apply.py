@@ -45,7 +45,7 @@ def _no_rows(model: Any, method: str, X: Any) -> Any:
         warnings.simplefilter("ignore")
         try:
             return _answer(model, method, made_up)[:0]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             first = next(filter(count_rows, (part.compute() for part in parts_of(X))), made_up)
             return _answer(model, method, first[:1])[:0]
 

@@ -15,6 +15,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 from dask.delayed import Delayed
+lazy import pandas as pd
 
 from mlcore._core.rows import count_rows
 from mlcore._core.weights import check_sample_weight
@@ -131,7 +132,11 @@ def _merged(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
 
 def added(first: Any, second: Any) -> Any:
     """Merge arrays, or tuples of them, by adding."""
-    return tuple(map(added, first, second)) if isinstance(first, tuple) else first + second
+    return (
+        tuple(map(added, first, second, strict=True))
+        if isinstance(first, tuple)
+        else first + second
+    )
 
 
 def stacked(parts: Sequence[Any]) -> Any:
@@ -139,8 +144,6 @@ def stacked(parts: Sequence[Any]) -> Any:
     if parts[0] is None:
         return None
     if hasattr(parts[0], "iloc"):
-        import pandas as pd
-
         return pd.concat(parts, ignore_index=True)
     return sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 

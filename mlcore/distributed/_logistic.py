@@ -154,7 +154,7 @@ def fit_logistic(estimator: Any, blocks: Blocks) -> None:
         totals = totals * factors
     seen, estimator.classes_ = totals > 0, classes
     estimator._require_two_classes(classes[seen])
-    _check_size(l1, blocks.width, seen.sum())
+    _check_size(l1, blocks.width, int(seen.sum()))
     centre = found.moments.mean * found.full * estimator.fit_intercept
     factors = None if factors is None else factors[seen]
     setting = _Setting(classes[seen], factors, estimator.fit_intercept, centre)

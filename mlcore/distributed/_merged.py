@@ -38,7 +38,7 @@ class Factor(NamedTuple):
     dtype: Any
     y_ndim: int
 
-    def merged(self, other: "Factor") -> "Factor":
+    def merged(self, other: Factor) -> Factor:
         """Return the factor of both parts."""
         total, gap = self.total + other.total, other.mean - self.mean
         rows = np.vstack((self.upper, other.upper, gap * (self.total * other.total / total) ** 0.5))

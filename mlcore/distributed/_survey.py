@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     least_weight: float
     samples: list[Block]
 
-    def merged(self, other: "Survey") -> "Survey":
+    def merged(self, other: Survey) -> Survey:
         """Return the survey of both parts."""
         return Survey(
             self.moments.merged(other.moments),

@@ -54,19 +54,19 @@ class Part:
     weights: np.ndarray | None
     rows: np.ndarray | None = None
 
-    def take(self, chosen: np.ndarray) -> "Part":
+    def take(self, chosen: np.ndarray) -> Part:
         """Return the rows at the given positions."""
         rows = chosen.astype(np.int32) if self.rows is None else self.rows[chosen]
         weights = None if self.weights is None else self.weights[chosen]
         return Part(self.table, self.y[chosen], weights, rows)
 
-    def counted(self) -> "Part":
+    def counted(self) -> Part:
         """Return the rows that have weight."""
         if self.weights is None or self.weights.all():
             return self
         return self.take(np.flatnonzero(self.weights))
 
-    def sample(self, size: int, generator: np.random.Generator) -> "Part":
+    def sample(self, size: int, generator: np.random.Generator) -> Part:
         """Return at most ``size`` rows."""
         if len(self.y) <= size:
             return self

@@ -11,7 +11,7 @@ _MEANINGS = ("n_features_in_", "feature_names_in_", "categories_", "n_outputs_",
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     return type(a) is type(b) and np.array_equal(a, b)
 
 

@@ -80,7 +80,7 @@ class Diagnosis(Report):
         )
 
     def _draw(self, ax: Any) -> None:
-        labels = map("{} ({})".format, self["problem"], self["status"])
+        labels = map("{} ({})".format, self["problem"], self["status"], strict=True)
         found = self["status"] == "found"
         draw_intervals(ax, list(labels), self["gap"], self["high"] - self["gap"], found)
         ax.axvspan(

@@ -61,13 +61,13 @@ class Data(NamedTuple):
         if self.y is None or self.y.ndim != 1 or not len(self.y):
             raise ValueError(f"{who} needs rows, and one column of targets as y.")
 
-    def tested(self, model: Any, train: np.ndarray, rows: np.ndarray) -> "Data":
+    def tested(self, model: Any, train: np.ndarray, rows: np.ndarray) -> Data:
         """Return rows as a model that is fitted on ``train`` takes them."""
         pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
         X, y, weights = (take_rows(part, rows) for part in self)
         return Data(X[:, train] if pairwise else X, y, weights)
 
-    def parts(self, model: Any, train: np.ndarray, test: np.ndarray) -> tuple["Data", "Data"]:
+    def parts(self, model: Any, train: np.ndarray, test: np.ndarray) -> tuple[Data, Data]:
         """Return what the model is fitted on, and what it is scored on."""
         return self.tested(model, train, train), self.tested(model, train, test)
 

@@ -143,7 +143,7 @@ class BayesianLogisticRegression(LinearClassifier, BayesianLinearModel):
             )
         return theta
 
-    def _log_odds(self, X: MatrixLike, signs: ArrayLike) -> np.ndarray:
+    def _log_odds(self, X: MatrixLike, signs: int | list[int]) -> np.ndarray:
         scores, scales, dtype = self._beliefs(X)
         return np.multiply.outer(predictive_log_odds(scores, scales), signs).astype(dtype)
 

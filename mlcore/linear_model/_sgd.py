@@ -171,7 +171,7 @@ class SGD(SparseCoefficients, LinearModel):
 
     def _run_epochs(
         self,
-        run: "_Run",
+        run: _Run,
         seed: int,
         scales: dict[str, Any],
         max_iter: int | None,

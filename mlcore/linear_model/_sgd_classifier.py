@@ -26,7 +26,7 @@ from mlcore.linear_model._sgd_plan import REGRESSION_LOSSES
 _MARGIN_LOSSES = ("hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron")
 
 
-def _has_probabilities(model: "SGDClassifier") -> bool:
+def _has_probabilities(model: SGDClassifier) -> bool:
     if model.loss not in ("log_loss", "modified_huber"):
         raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
     return True

@@ -165,7 +165,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
         return sources, self._make_scorer()
 
     def _current_scorer(self) -> Any:
-        if not all(map(is_, self._scorer[0], map(self.__dict__.get, self._scored))):
+        if not all(map(is_, self._scorer[0], map(self.__dict__.get, self._scored), strict=True)):
             self.__dict__.pop("_scorer", None)
         return self._scorer[1]
 

@@ -120,12 +120,16 @@ class CategoricalNB(DiscreteNB):
         tables, n_others = tallied(batch, len(self.classes_), self.n_categories_)
         if n_others:
             self._refuse(rows)
-        self.category_count_ = tables if first else list(map(_added, tables, self.category_count_))
+        self.category_count_ = (
+            tables if first else list(map(_added, tables, self.category_count_, strict=True))
+        )
 
     def _merge(self, other: Any) -> None:
         super()._merge(other)
         self.n_categories_ = np.maximum(self.n_categories_, other.n_categories_)
-        self.category_count_ = list(map(_added, self.category_count_, other.category_count_))
+        self.category_count_ = list(
+            map(_added, self.category_count_, other.category_count_, strict=True)
+        )
 
     def _smooth(self, alpha: np.ndarray) -> None:
         self.feature_log_prob_ = [log_shares(counts, alpha) for counts in self.category_count_]

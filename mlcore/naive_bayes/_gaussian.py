@@ -60,7 +60,7 @@ def smoothed_moments(moments: Moments, share: float | str) -> tuple[np.ndarray, 
 
     A class with no value in a column takes those of all the rows.
     """
-    pooled = reduce(Moments.merged, map(Moments, *moments))
+    pooled = reduce(Moments.merged, map(Moments, *moments, strict=True))
     spread, seen = pooled.scatter / np.where(pooled.total > 0, pooled.total, 1), moments.total > 0
     variances = np.where(seen, moments.scatter / np.where(seen, moments.total, 1), spread)
     if isinstance(share, str):

@@ -187,12 +187,12 @@ class MixedNB(NaiveBayes):
             tables = tallied(batch, k, sizes)[0]
             tallies = [tables[j] for j in self._coded]
         self._moments = found if first else self._moments.merged(found)
-        self._tallies = tallies if first else list(map(np.add, self._tallies, tallies))
+        self._tallies = tallies if first else list(map(np.add, self._tallies, tallies, strict=True))
 
     def _merge(self, other: Any) -> None:
         super()._merge(other)
         self._moments = self._moments.merged(other._moments)
-        self._tallies = list(map(np.add, self._tallies, other._tallies))
+        self._tallies = list(map(np.add, self._tallies, other._tallies, strict=True))
 
     def _conclude(self) -> None:
         n = len(self._measured)

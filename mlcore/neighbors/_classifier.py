@@ -59,7 +59,7 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         self._codes = list(codes)
         return labels
 
-    def _outputs(self) -> "zip[tuple[np.ndarray, np.ndarray]]":
+    def _outputs(self) -> zip[tuple[np.ndarray, np.ndarray]]:
         return zip(self.classes_ if self.outputs_2d_ else [self.classes_], self._codes, strict=True)
 
     def _predict_for(

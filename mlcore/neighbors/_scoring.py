@@ -22,7 +22,7 @@ class Holdout(NamedTuple):
     distances: np.ndarray
     neighbors: np.ndarray
 
-    def part(self, rows: np.ndarray) -> "Holdout":
+    def part(self, rows: np.ndarray) -> Holdout:
         """Return the holdout of some of the rows."""
         return Holdout(self.model, *(field[rows] for field in self[1:]))
 

@@ -1,7 +1,6 @@
 """Kernel densities on the unit sphere, whose points are a latitude and a longitude in radians."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.integrate import cumulative_simpson
@@ -12,14 +11,24 @@ from mlcore._core.threads import thread_count
 _BLOCK_PAIRS = 2**15  # which stay in the cache
 _GRID_ANGLES = 8193  # enough for an integral to about 10 digits
 _REACH = {"gaussian": 9, "exponential": 40}  # in bandwidths, past which no mass is left; else 1
-_LOG_PROFILES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "gaussian": lambda r: -0.5 * r * r,
-    "exponential": lambda r: -r,
-    "tophat": lambda r: np.where(r < 1, 0.0, -np.inf),
-    "epanechnikov": lambda r: np.log(np.maximum(1 - r * r, 0)),
-    "linear": lambda r: np.log(np.maximum(1 - r, 0)),
-    "cosine": lambda r: np.log(np.where(r < 1, np.cos(np.pi / 2 * r), 0)),
-}
+
+
+def _log_profile(shape: str, r: np.ndarray) -> np.ndarray:
+    """Return the log of the kernel at r bandwidths from its centre."""
+    match shape:
+        case "gaussian":
+            return -0.5 * r * r
+        case "exponential":
+            return -r
+        case "tophat":
+            return np.where(r < 1, 0.0, -np.inf)
+        case "epanechnikov":
+            heights = 1 - r * r
+        case "linear":
+            heights = 1 - r
+        case _:
+            heights = np.cos(np.pi / 2 * r)
+    return np.log(np.where(r < 1, heights, 0))
 
 
 def unit_vectors(points: np.ndarray) -> np.ndarray:
@@ -39,7 +48,7 @@ def _masses(shape: str, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
     """Return rising angles, and the kernel's integral over the cap within each."""
     widest = min(math.pi, _REACH.get(shape, 1) * bandwidth) * (1 - 1e-14)
     angles = np.linspace(0, widest, _GRID_ANGLES)
-    rings = 2 * math.pi * np.sin(angles) * np.exp(_LOG_PROFILES[shape](angles / bandwidth))
+    rings = 2 * math.pi * np.sin(angles) * np.exp(_log_profile(shape, angles / bandwidth))
     return angles, cumulative_simpson(rings, dx=angles[1], initial=0)
 
 
@@ -58,9 +67,9 @@ def log_sums(
     @np.errstate(divide="ignore")
     def fill(at: int) -> None:
         # Chords come from differences, since a dot product would lose the small angles.
-        squares = sum((queries[at : at + step, [j]] - axes[j]) ** 2 for j in range(3))
-        angles = 2 * np.arcsin(np.minimum(np.sqrt(squares) / 2, 1))
-        logs = _LOG_PROFILES[shape](angles / bandwidth) + log_weights
+        x, y, z = ((queries[at : at + step, [j]] - axes[j]) ** 2 for j in range(3))
+        angles = 2 * np.arcsin(np.minimum(np.sqrt(x + y + z) / 2, 1))
+        logs = _log_profile(shape, angles / bandwidth) + log_weights
         peaks = logs.max(axis=1, keepdims=True, initial=np.finfo(float).min)
         out[at : at + step] = np.log(np.exp(logs - peaks).sum(axis=1)) + peaks[:, 0]
 

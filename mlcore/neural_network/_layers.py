@@ -35,7 +35,7 @@ class Layer(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, weights: np.ndarray, decay: float | np.ndarray = 0.0) -> "Layer":
+    def of(cls, weights: np.ndarray, decay: float | np.ndarray = 0.0) -> Layer:
         """Start from a matrix whose last row, which is not penalised, holds the biases."""
         height, width = weights.shape
         values, first, second = (aligned_zeros(height, stride_of(width + 1)) for _ in range(3))

@@ -17,7 +17,7 @@ class Units(NamedTuple):
     scale: np.ndarray
 
     @classmethod
-    def plain(cls, width: int) -> "Units":
+    def plain(cls, width: int) -> Units:
         """Return units that change nothing."""
         return cls(np.zeros(width), np.ones(width))
 

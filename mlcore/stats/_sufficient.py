@@ -15,7 +15,7 @@ class Moments(NamedTuple):
     mean: np.ndarray
     scatter: np.ndarray
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: Moments) -> Moments:
         """Return the moments of both together. Nothing cancels (Chan, Golub and LeVeque, 1979)."""
         total, gap = self.total + other.total, other.mean - self.mean
         share = other.total / np.where(total > 0, total, 1)

@@ -28,7 +28,7 @@ class Source(Protocol):
     def against(self, columns: np.ndarray, n_threads: int) -> tuple[Fill, float]:
         """Return what writes lines with these columns, and the cycles that a value costs."""
 
-    def precise(self) -> "Source":
+    def precise(self) -> Source:
         """Return the same source in float64."""
 
 
@@ -42,7 +42,8 @@ class DenseSource:
     """Tiles over X - centre, rounded to ``dtype``."""
 
     def __init__(self, formula: Formula, X: np.ndarray, centre: np.ndarray, dtype: type) -> None:
-        self.formula, self.X, self.centre, self.dtype = formula, X, centre, np.dtype(dtype)
+        self.formula, self.X, self.centre = formula, X, centre
+        self.dtype: np.dtype = np.dtype(dtype)
         with np.errstate(all="ignore"):
             self.rows: np.ndarray = np.empty(X.shape, dtype)
             np.subtract(X, centre, out=self.rows, dtype=np.result_type(X, dtype))
@@ -66,10 +67,10 @@ class DenseSource:
         return fill, panels.pair_cycles
 
     @cached_property
-    def _precise(self) -> "DenseSource":
+    def _precise(self) -> DenseSource:
         return DenseSource(self.formula, self.X, self.centre, np.float64)
 
-    def precise(self) -> "DenseSource":
+    def precise(self) -> DenseSource:
         return self if self.dtype == np.float64 else self._precise
 
 
@@ -97,7 +98,7 @@ class FunctionSource:
 
         return fill, self.cycles
 
-    def precise(self) -> "FunctionSource":
+    def precise(self) -> FunctionSource:
         return self
 
 

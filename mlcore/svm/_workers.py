@@ -4,15 +4,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from mlcore._core.progress import progress
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def solve_all(
+def solve_all[Task, Result](
     estimator: Any,
     make_worker: Callable[[Callable[[], object]], Callable[[Task], Result]],
     tasks: Sequence[Task],

@@ -61,7 +61,7 @@ def read_labels(model: Any, labels: np.ndarray, n_rows: int) -> tuple[np.ndarray
     _refuse_gaps(labels)
     classes, codes = encode_labels(check_labels(model, labels, n_rows))
     texts, usual = list(map(tidy, classes)), dict[Any, int]()
-    for place in np.argsort(-np.bincount(codes), kind="stable"):
+    for place in np.argsort(-np.bincount(codes), kind="stable").tolist():
         usual.setdefault(texts[place], place)
     for spelling, places in by_loose_spelling(usual).items():
         if len(places) > 1 and len(spelling) > 1:  # single letters, as a and A, may well differ

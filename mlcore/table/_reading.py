@@ -182,7 +182,7 @@ class TableReader:
             return None
         try:
             return self.encoder.rows(rows, keys, news)
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             return None
 
     def by_columns(self, columns: list[Column], n_rows: int, news: News) -> np.ndarray:

@@ -25,7 +25,7 @@ from mlcore.tree._constraints import by_position
 _TREE_LEVELS = 255
 
 
-def _inner_has(method: str) -> Callable[["Tabular"], bool]:
+def _inner_has(method: str) -> Callable[[Tabular], bool]:
     return lambda self: hasattr(self.__dict__.get("estimator_", self.estimator), method)
 
 

@@ -2,16 +2,13 @@ import gzip
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mlcore._core.files import replacing
 from mlcore._kernels.words.vector_text import read_lines
-from mlcore.embeddings import WordVectors, _formats
+from mlcore.embeddings import WordVectors
 
-WORDS = ["7", "naïve", "a\u00a0b", "1e5", "nan"]
-MATRIX = (np.random.default_rng(0).normal(size=(5, 4)) * [1, 1e-30, 1e20, 1]).astype(np.float32)
 TEXT = "the 0.5 -1 2e-3\n. . . 1 2 3\nat a@b.c 4 5 6\n"
 
 
@@ -26,29 +23,6 @@ def test_numbers_are_read_as_python_reads_them(value, spelling):
     assert read_lines([f"w {text} {text}".encode()], 2)[1].tolist() == [
         [np.float32(float(text))] * 2
     ]
-
-
-@pytest.mark.parametrize("name", ["vectors", "vectors.gz"])
-@pytest.mark.parametrize("format", _formats.FORMATS)
-def test_gensim_and_we_read_back_every_bit(format, name, tmp_path):
-    WordVectors(WORDS, MATRIX).save(tmp_path / name, format)
-    ours = WordVectors.load(tmp_path / name)
-    assert (ours.words, ours.matrix.tolist()) == (WORDS, MATRIX.tolist())
-    if format == "glove":  # gensim leaves a file open when it has to count the lines itself
-        text = (gzip.decompress if "gz" in name else bytes)((tmp_path / name).read_bytes())
-        (tmp_path / (name := "counted")).write_bytes(b"5 4\n" + text)
-    theirs = KeyedVectors.load_word2vec_format(str(tmp_path / name), binary="binary" in format)
-    assert (theirs.index_to_key, theirs.vectors.tolist()) == (WORDS, MATRIX.tolist())
-
-
-@pytest.mark.parametrize("binary", [False, True])
-def test_gensim_s_files_load_across_chunks(binary, tmp_path, monkeypatch):
-    monkeypatch.setattr(_formats, "_CHUNK", 37)
-    theirs = KeyedVectors(4)
-    theirs.add_vectors(WORDS, MATRIX)
-    theirs.save_word2vec_format(str(tmp_path / "vectors"), binary=binary)
-    ours = WordVectors.load(tmp_path / "vectors")
-    assert (ours.words, ours.matrix.tolist()) == (WORDS, MATRIX.tolist())
 
 
 @pytest.mark.parametrize("header", ["", "3 3\n"])

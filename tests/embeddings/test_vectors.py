@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 from matplotlib.figure import Figure
 
 from mlcore.embeddings import WordVectors
@@ -8,9 +7,7 @@ from mlcore.embeddings import WordVectors
 RNG = np.random.default_rng(0)
 WORDS = [f"w{i}" for i in range(300)]
 MATRIX = RNG.normal(size=(300, 12)).astype(np.float32)
-VECTORS, THEIRS = WordVectors(WORDS, MATRIX), KeyedVectors(12)
-THEIRS.add_vectors(WORDS, MATRIX)
-PAIRS = [("w0", "w1", 1.5), ("w2", "W3", 9), ("w4", "w5", 4.25), ("w6", "w7", 3), ("w8", "new", 2)]
+VECTORS = WordVectors(WORDS, MATRIX)
 
 
 def test_look_up():
@@ -25,50 +22,10 @@ def test_an_unknown_word_gets_near_spellings():
         WordVectors(["Paris", "Rome"], np.eye(2))["pariss"]
 
 
-def test_queries_agree_with_gensim():
-    assert VECTORS.similarity("w1", "w2") == pytest.approx(THEIRS.similarity("w1", "w2"), abs=1e-6)
-    for query in [("w1",), (["w1", "w2"], ["w3"]), (MATRIX[4],)]:
-        ours, theirs = (dict(vectors.most_similar(*query)) for vectors in (VECTORS, THEIRS))
-        assert list(ours) == list(theirs)
-        assert ours == pytest.approx(theirs, abs=1e-6)
-
-
-@pytest.mark.parametrize("separator", [" ", "\t", ";"])
-def test_analogy_scores(separator, tmp_path):
-    asked = [[WORDS[at] for at in RNG.permutation(300)[:3]] for _ in range(40)]
-    right = [[a.upper(), b, c, THEIRS.most_similar([b, c], [a])[0][0]] for a, b, c in asked]
-    others = [[a, b, c, a] for a, b, c in asked[:10]] + [["w1", "w2", "w3", "new"]] * 50
-    rows = [[": right"], *right, [], [": others"], *others]
-    (tmp_path / "q").write_text("\ufeff" + "\r\n".join(map(separator.join, rows)), "utf-8")
-    score = VECTORS.evaluate_analogies(tmp_path / "q")
-    assert (score.accuracy, score.coverage, score.n_questions) == (0.8, 0.5, 100)
-    assert score.sections["accuracy"].tolist() == [1, 0]
-
-
 def test_another_case_of_a_question_s_word_is_no_answer(tmp_path):
     matrix = [[1, 0, 0], [0, 1, 0], [1, 0, 0.1], [0, 1, 0], [0, 1, 0.9]]
     (tmp_path / "q").write_text("a b c d")
     assert WordVectors(list("abcBd"), matrix).evaluate_analogies(tmp_path / "q").accuracy == 1
-
-
-@pytest.mark.parametrize(
-    ("top", "line", "mark"),
-    [
-        ("# scores\n", "{}\t{}\t{}", "."),
-        ("", "{}  {} {} ", "."),
-        ("Study\n\nWord 1,Word 2,Score\n", '"{}", "{}",{},', "."),
-        ("Wort 1;Wort 2;Wert\n;;\n", "{};{};{}", ","),
-    ],
-)
-def test_similarity_files_as_people_save_them(top, line, mark, tmp_path):
-    rows = [line.format(a, b, str(score).replace(".", mark)) for a, b, score in PAIRS]
-    (tmp_path / "s").write_text(top + "\n".join(rows))
-    cosines = [THEIRS.similarity(a, b.lower()) for a, b, _ in PAIRS[:4]]
-    score = VECTORS.evaluate_similarity(tmp_path / "s")
-    assert score.coverage == 0.8
-    assert score.pearson == pytest.approx(np.corrcoef(cosines, [1.5, 9, 4.25, 3])[0, 1], abs=1e-5)
-    ranks = np.argsort(np.argsort(cosines))
-    assert score.spearman == pytest.approx(np.corrcoef(ranks, [0, 3, 2, 1])[0, 1])
 
 
 def test_unclear_question_files_are_refused(tmp_path):

@@ -81,7 +81,7 @@ def test_threads_change_no_bit(form):
     one, three = (
         stack(weights, X, y, None, [("relu", 0.2, 0)] * 2, HEADS[:1], n_threads=n) for n in (1, 3)
     )
-    assert all(map(np.array_equal, [one[0], *one[1]], [three[0], *three[1]]))
+    assert all(map(np.array_equal, [one[0], *one[1]], [three[0], *three[1]], strict=True))
 
 
 def test_dropout_keeps_the_mean_and_has_its_variance():

@@ -1,11 +1,9 @@
-from typing import TypeAlias
-
 import numpy as np
 
 from mlcore._kernels.linear.rows import Rows
 
 #: levels, factors, centres, scales
-Model: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+type Model = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 def evaluate(
     rows: Rows, model: Model, densities: np.ndarray | None, shares: np.ndarray | None

@@ -1,10 +1,8 @@
-from typing import TypeAlias
-
 import numpy as np
 import scipy.sparse as sp
 
 #: metric, p, curve, gamma, coef0, degree, ceiling
-Formula: TypeAlias = tuple[str, float, str, float, float, int, float]
+type Formula = tuple[str, float, str, float, float, int, float]
 
 def fill_by_tiles(
     formula: Formula, A: np.ndarray, B: np.ndarray, out: np.ndarray, n_threads: int

@@ -1,9 +1,9 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 #: A C-ordered float array, or a canonical CSR array.
-Rows: TypeAlias = Any
+type Rows = Any
 
 class Index:
     query_cycles: float

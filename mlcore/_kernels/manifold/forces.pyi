@@ -1,9 +1,7 @@
-from typing import TypeAlias
-
 import numpy as np
 
 #: data, indices, starts
-Affinities: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Affinities = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 class Descent:
     def __init__(

@@ -1,8 +1,8 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Geometry: TypeAlias = tuple[Any, np.ndarray, np.ndarray, float]
+type Geometry = tuple[Any, np.ndarray, np.ndarray, float]
 
 class Descent:
     def run(self, tol: float, max_visits: float, firmness: float) -> tuple[float, float]: ...
