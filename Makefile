@@ -17,7 +17,6 @@ export PATH := $(BIN):$(PATH)
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install "pip>=25.1"
 	$(PIP) install --group build
 	touch $@
 
@@ -43,8 +42,11 @@ demo: install
 test: install
 	$(RUN) $(BIN)/pytest $(ARGS)
 
-lint: $(VENV)/ready
-	$(PIP) install --group lint numpy
+# The linters have their own environment, so that their NumPy is not the tests'.
+lint: BIN := $(abspath build/lint)/bin
+lint:
+	$(PYTHON) -m venv build/lint
+	$(BIN)/pip install --quiet --group lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src
@@ -52,7 +54,7 @@ lint: $(VENV)/ready
 	$(BIN)/lint-imports --no-cache
 
 # Run from build/, since the unbuilt mlcore/ here would hide the installed one. The first
-# import loads the lazy names, which pdoc would not find.
+# import loads the submodules, which pdoc would not find.
 docs: install
 	$(PIP) install --group docs
 	cd build && $(BIN)/python -c "from mlcore import *; from pdoc.__main__ import cli; cli()" \
