@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mlcore._core.blas import serial_blas
 from mlcore._core.estimator import atomic_fit
 from mlcore._core.inputs import check_training
-from mlcore._core.parameters import BOOLEAN, N_JOBS, VERBOSE, integer, number, one_of
+from mlcore._core.parameters import BOOLEAN, N_JOBS, NONE, VERBOSE, integer, number, one_of
 from mlcore._core.progress import progress
 from mlcore._core.randomness import RANDOM_STATE, RandomState
 from mlcore._core.typing import MatrixLike
@@ -34,13 +34,15 @@ class SeparationWarning(ConvergenceWarning):
 class LogisticRegression(LinearClassifier):
     """Logistic regression for two classes, and softmax regression for more.
 
-    Minimises C times the summed log loss, plus l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2. Columns
+    Minimises the summed log loss plus alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2). Columns
     need no scaling. Without a penalty, a ``SeparationWarning`` says when no optimum exists.
 
     Parameters
     ----------
-    C : float, default=1.0
-        The inverse strength of the penalty; ``numpy.inf`` is none.
+    alpha : float, default=1.0
+        The strength of the penalty; 0 is none.
+    C : float or None, default=None
+        The strength given the other way, as ``1 / alpha``. Set one of the two.
     l1_ratio : float, default=0.0
         The L1 share of the penalty.
     tol : float, default=1e-4
@@ -68,6 +70,8 @@ class LogisticRegression(LinearClassifier):
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     n_iter_ : ndarray of shape (1,)
+    solver_ : str
+        "newton-cd" with an L1 term, and otherwise "newton-cg", which stands for all smooth steps.
 
     Examples
     --------
@@ -79,7 +83,8 @@ class LogisticRegression(LinearClassifier):
     """
 
     _rules = {
-        "C": number(0, ends="(]"),
+        "alpha": NOT_NEGATIVE,
+        "C": NONE | number(0, ends="(]"),
         "l1_ratio": SHARE,
         "dual": BOOLEAN,
         "tol": NOT_NEGATIVE,
@@ -87,7 +92,8 @@ class LogisticRegression(LinearClassifier):
         "intercept_scaling": number(0),
         "class_weight": CLASS_WEIGHT,
         "random_state": RANDOM_STATE,
-        "solver": one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+        "solver": one_of("auto", "lbfgs", "liblinear", "sag", "saga")
+        | one_of("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"),
         "max_iter": integer(0),
         "verbose": VERBOSE,
         "warm_start": BOOLEAN,
@@ -97,7 +103,8 @@ class LogisticRegression(LinearClassifier):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        alpha: float = 1.0,
+        C: float | None = None,
         l1_ratio: float = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -105,12 +112,13 @@ class LogisticRegression(LinearClassifier):
         intercept_scaling: float = 1,
         class_weight: str | dict[Any, float] | None = None,
         random_state: RandomState = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: bool | int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.dual = dual
@@ -145,13 +153,20 @@ class LogisticRegression(LinearClassifier):
             return self._finish(solver, design, seen)
 
     def _penalties(self) -> tuple[float, float]:
-        return float(self.l1_ratio / self.C), float((1 - self.l1_ratio) / self.C)
+        if self.C is not None and self.alpha != 1:
+            raise ValueError(
+                f"LogisticRegression has both alpha={self.alpha} and C={self.C}, which is "
+                "1 / alpha. Set C=None, or leave alpha at 1."
+            )
+        alpha = float(self.alpha) if self.C is None else 1 / float(self.C)
+        return alpha * float(self.l1_ratio), alpha * (1 - float(self.l1_ratio))
 
     def _finish(self, solver: Newton | ProximalNewton, design: Design, seen: np.ndarray) -> Self:
         with serial_blas:
             found = solver.minimise(self.tol, progress(self, range(self.max_iter), "step"))
             self._store(design, found.theta, seen)
         self.n_iter_ = np.array([found.n_steps], np.int32)
+        self.solver_ = "newton-cd" if isinstance(solver, ProximalNewton) else "newton-cg"
         self._report(found)
         return self
 
@@ -179,14 +194,14 @@ class LogisticRegression(LinearClassifier):
             warnings.warn(
                 "The classes are separable, wholly or in part, so no maximum of the likelihood "
                 "exists: it keeps rising as some coefficients grow. Their sizes here are "
-                "arbitrary. Set a finite C.",
+                "arbitrary. Set alpha above 0, or a finite C.",
                 SeparationWarning,
                 stacklevel=5,
             )
         elif found.outcome is Outcome.UNFINISHED:
             warnings.warn(
                 f"LogisticRegression failed to converge to tol={self.tol:g} in {found.n_steps} "
-                f"steps (max_iter={self.max_iter}). Raise max_iter or tol, or lower C.",
+                f"steps (max_iter={self.max_iter}). Raise max_iter, tol or the penalty.",
                 ConvergenceWarning,
                 stacklevel=5,
             )

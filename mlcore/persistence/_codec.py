@@ -20,6 +20,7 @@ lazy from scipy import stats
 lazy from scipy.interpolate import BSpline
 
 from mlcore._core.columns import Columns
+from mlcore._core.estimator import Estimator
 from mlcore._kernels.tree.structure import NODE
 from mlcore.persistence import _names
 lazy from mlcore.embeddings import WordVectors
@@ -218,6 +219,8 @@ def _object(name: str, attributes: list[str], values: list[Any]) -> Any:
         member = getattr(kind, attribute, None)
         if attribute.startswith("__") or callable(member) or isinstance(member, cached_property):
             raise ValueError(f"{kind.__name__}.{attribute} is not data.")
+    if issubclass(kind, Estimator):  # a parameter that is newer than the file takes its default
+        state = (kind.__init__.__kwdefaults__ or {}) | state
     found: Any = object.__new__(kind)
     getattr(found, "__setstate__", vars(found).update)(state)
     check_object(found)

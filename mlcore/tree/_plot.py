@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 lazy import matplotlib.pyplot as plt
 lazy from matplotlib import colormaps
+lazy from matplotlib.colors import to_rgba_array
 lazy from matplotlib.text import Text
 
 from mlcore._core.parameters import BOOLEAN, NONE, integer, number, one_of
@@ -32,13 +33,14 @@ def plot_tree(
     precision: int = 3,
     ax: Any = None,
     fontsize: float | None = None,
+    fill_colors: Any = None,
 ) -> list[Any]:
     """Draw a fitted tree on ``ax``, and return the annotations. It needs Matplotlib.
 
     Rows for which a node's condition holds go left. ``label`` says which nodes name their lines:
-    "all", "root" or "none". ``filled`` colours a node by its class and purity, or by its value.
-    ``proportion`` shows shares in place of counts. The text fits the axes unless ``fontsize`` is
-    given.
+    "all", "root" or "none". ``filled`` colours a node by its class and purity, or by its value;
+    ``fill_colors`` lists a Matplotlib colour for each class, or one for the values. ``proportion``
+    shows shares in place of counts. The text fits the axes unless ``fontsize`` is given.
     """
     FITTED_TREE.check("plot_tree", "decision_tree", decision_tree)
     (NONE | integer(0)).check("plot_tree", "max_depth", max_depth)
@@ -49,11 +51,12 @@ def plot_tree(
         n_classes = decision_tree.tree_.max_n_classes
         class_names = [f"y[{k}]" for k in range(n_classes)] if class_names else None
     labels = Labels(decision_tree, feature_names, class_names, "x[{}]")
+    colours = _colours(labels, fill_colors) if filled else None
     ax = plt.gca() if ax is None else ax
     ax.clear()
     ax.set_axis_off()
     places, parents = _layout(labels.tree, max_depth)
-    colours, annotations = _colours(labels) if filled else None, []
+    annotations = []
     for node, (x, y, hidden) in places.items():
         lines = _lines(labels, node, precision, impurity, node_ids, proportion)
         named = label == "all" or (label == "root" and node == 0)
@@ -168,10 +171,15 @@ def _lines(
     return lines
 
 
-def _colours(labels: Labels) -> np.ndarray:
+def _colours(labels: Labels, given: Any) -> np.ndarray:
     """A class is a hue, which is stronger the clearer its lead; a value or purity is a strength."""
     tree = labels.tree
-    palette = colormaps["tab10"](np.arange(10))[:, :3]
+    palette = to_rgba_array(colormaps["tab10"](np.arange(10)) if given is None else given)[:, :3]
+    if given is not None and len(palette) != tree.n_classes[0]:
+        raise ValueError(
+            f"fill_colors has {len(palette)} elements, but this tree needs {tree.n_classes[0]}: "
+            "one for each class, or one for a regression."
+        )
     hues = palette[[0]]
     if labels.has_classes:
         shares = np.sort(np.pad(tree.value[:, 0], ((0, 0), (1, 0))))

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
+from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
@@ -30,7 +31,8 @@ def violation(model, X, y, weights=None):
     scores = np.c_[np.zeros(len(y)), scores] if len(w) == 1 else scores
     errors = ((softmax(scores, axis=1) - np.eye(scores.shape[1])[y]).T * weights)[-len(w) :]
     centred = X - X.mean(axis=0) * model.fit_intercept
-    slopes, l1 = errors @ centred + (1 - model.l1_ratio) / model.C * w, model.l1_ratio / model.C
+    alpha = model.alpha if model.C is None else 1 / model.C
+    slopes, l1 = errors @ centred + (1 - model.l1_ratio) * alpha * w, model.l1_ratio * alpha
     left = np.where(w == 0, np.maximum(abs(slopes) - l1, 0), abs(slopes + l1 * np.sign(w)))
     level = abs(errors.sum(axis=1)).max() * model.fit_intercept
     return max(level, (left / np.maximum(centred.std(axis=0), 1)).max()) / weights.sum()
@@ -148,3 +150,20 @@ def test_scores_follow_coefficients_that_are_set_by_hand(shape, types, convert):
     model.classes_, expected = np.arange(k), X @ model.coef_.T + model.intercept_
     np.testing.assert_array_equal(model.decision_function(convert(X)), expected)
     np.testing.assert_array_equal(model.predict(convert(X)), expected.argmax(axis=1))
+
+
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(0, 0), (20, 0), (4, 0.5), (8, 1)])
+def test_alpha_is_the_inverse_of_c_as_in_scikit_learn(alpha, l1_ratio):
+    X, y = problem(200, 6, 2)
+    shared = {"l1_ratio": l1_ratio, "tol": 1e-10}
+    ours = LogisticRegression(alpha=alpha, **shared).fit(X, y)
+    by_c = LogisticRegression(C=1 / alpha if alpha else np.inf, **shared).fit(X, y)
+    theirs = linear_model.LogisticRegression(alpha=alpha, **shared).fit(X, y)
+    np.testing.assert_allclose(ours.coef_, by_c.coef_, atol=1e-10)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    assert ours.solver_ == ("newton-cd" if l1_ratio else "newton-cg")
+
+
+def test_alpha_and_c_together_are_refused():
+    with pytest.raises(ValueError, match="both alpha=2 and C=3"):
+        LogisticRegression(alpha=2, C=3).fit(*problem(20, 2, 2))

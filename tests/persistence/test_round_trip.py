@@ -75,6 +75,12 @@ def test_files_of_format_1_still_open(path):
             assert found[name].tolist() == values
 
 
+def test_a_parameter_that_is_newer_than_a_file_takes_its_default():
+    model = mlcore.load(KEPT / "LogisticRegression.mlcore")
+    assert (model.alpha, model.C) == (1.0, 1.0)
+    assert clone(model).fit([[0], [1]], [0, 1]).predict([[1]]) == [1]
+
+
 @pytest.mark.parametrize(
     "step",
     [

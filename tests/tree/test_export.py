@@ -50,6 +50,16 @@ def test_every_node_has_a_box_and_none_overlap():
     assert not any(a.overlaps(b) for a, b in combinations(extents, 2))
 
 
+def test_each_class_takes_its_own_fill_colour():
+    model = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
+    boxes = drawn(model, filled=True, fill_colors=["red", (0, 0, 1)])
+    leaves = [box for box in boxes if "<=" not in box.get_text()]
+    faces = np.array([box.get_bbox_patch().get_facecolor()[:3] for box in leaves])
+    assert (faces == 1).tolist() == [[True, False, False], [False, False, True]]
+    with pytest.raises(ValueError, match="has 1 elements, but this tree needs 2"):
+        drawn(model, filled=True, fill_colors=["red"])
+
+
 def test_names_stay_text_and_deep_branches_are_cut():
     model = DecisionTreeRegressor().fit(np.arange(8)[:, None], np.arange(8))
     boxes = drawn(model, feature_names=[r"$\nonsense_$"], max_depth=0, label="none", filled=True)

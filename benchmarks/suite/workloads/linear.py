@@ -132,7 +132,7 @@ def logistic(task: str, data: Data, *others: str, l1_ratio: float = 0) -> Worklo
             y
         )
 
-    names = (*(LIBRARIES[:1] if l1_ratio else LIBRARIES), *others)
+    names = (*(LIBRARIES[:2] if l1_ratio else LIBRARIES), *others)
     contenders = {name: fitting(partial(build, name)) for name in names}
     return Workload(f"linear/LogisticRegression {task}", data, contenders, "objective", objective)
 
