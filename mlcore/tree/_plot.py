@@ -15,7 +15,7 @@ from mlcore.tree._labels import FITTED_TREE, Labels, number_text
 
 _LINE_LENGTH = 32
 _LARGEST = 2  # times the usual font size
-_PALEST = 0.25  # the share of white in the strongest colour, so that black text stays readable
+_PALEST = 0.25  # the share of white in our strongest colour, so that black text stays readable
 
 
 def plot_tree(
@@ -188,7 +188,8 @@ def _colours(labels: Labels, given: Any) -> np.ndarray:
     else:
         level = tree.value[:, 0, 0] if tree.n_outputs == 1 else -tree.impurity
         strength = (level - level.min()) / (np.ptp(level) or 1)
-    return 1 - (1 - hues) * (1 - _PALEST) * strength[:, None]
+    share = strength[:, None] * (1 - _PALEST if given is None else 1)
+    return hues * share + (1 - share)
 
 
 def _fitting_size(ax: Any, boxes: list[Any]) -> float:

@@ -55,7 +55,7 @@ def test_each_class_takes_its_own_fill_colour():
     boxes = drawn(model, filled=True, fill_colors=["red", (0, 0, 1)])
     leaves = [box for box in boxes if "<=" not in box.get_text()]
     faces = np.array([box.get_bbox_patch().get_facecolor()[:3] for box in leaves])
-    assert (faces == 1).tolist() == [[True, False, False], [False, False, True]]
+    assert faces.tolist() == [[1, 0, 0], [0, 0, 1]]
     with pytest.raises(ValueError, match="has 1 elements, but this tree needs 2"):
         drawn(model, filled=True, fill_colors=["red"])
 
