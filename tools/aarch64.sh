@@ -37,4 +37,5 @@ fi
 
 meson install -C "$work/build" --quiet
 export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 MLCORE_EXAMPLES=${MLCORE_EXAMPLES:-10}
+export PYTHONEXECUTABLE=$work/python  # so that tests start their own Pythons under qemu too
 PYTHONPATH=$work/site "$work/python" -P -m pytest -p no:cacheprovider --ignore-glob '*_gensim.py' "$@"
