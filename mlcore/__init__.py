@@ -1,6 +1,7 @@
 """Fast classical machine learning with scikit-learn's interface."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import iter_modules
 from typing import Any
 lazy from importlib import metadata
@@ -14,6 +15,8 @@ lazy from mlcore.table import tabular
 
 _SUBMODULES = [part.name for part in iter_modules(__path__) if not part.name.startswith("_")]
 __all__ = ["load", "save", "show_config", "tabular", *_SUBMODULES]
+if find_spec("dask") is None:  # help() and import * load every listed name
+    __all__.remove("distributed")
 
 
 def show_config() -> None:

@@ -27,3 +27,15 @@ def test_importing_the_package_loads_no_estimator():
 def test_show_config_reports_the_cpu_level(capsys):
     mlcore.show_config()
     assert f"CPU level: {mlcore._kernels.level}" in capsys.readouterr().out
+
+
+def test_help_and_a_star_import_need_no_optional_package():
+    code = """
+        import pydoc, sys
+        sys.modules.update(dict.fromkeys(["dask", "matplotlib", "polars"]))
+        import mlcore
+        from mlcore import *
+        pages = [pydoc.plain(pydoc.render_doc(module)) for module in (mlcore, tree)]
+        print("tabular(" in pages[0], "plot_tree(" in pages[1])
+    """
+    assert run_python(code).stdout == "True True\n"
