@@ -54,7 +54,7 @@ lint:
 	$(BIN)/lint-imports --no-cache
 
 # Run from build/, since the unbuilt mlcore/ here would hide the installed one. The first
-# import loads the submodules, which pdoc would not find.
+# import loads the lazy names, which pdoc would not find.
 docs: install
 	$(PIP) install --group docs
 	cd build && $(BIN)/python -c "from mlcore import *; from pdoc.__main__ import cli; cli()" \

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-lazy import narwhals
 
 
 class Column(NamedTuple):
@@ -90,6 +89,8 @@ def is_sequence(value: Any) -> bool:
 
 
 def _narwhals_frame(X: Any) -> Any:
+    import narwhals
+
     if hasattr(X, "collect"):
         raise TypeError("X is a lazy frame. Call X.collect() first.")
     return narwhals.from_native(X, eager_only=True)
@@ -135,6 +136,8 @@ def _plain_column(cells: Any) -> Column:
 
 
 def _frame_column(series: Any) -> Column:
+    import narwhals
+
     dtype, native = series.dtype, series.to_native()
     if dtype.is_nested():
         raise TypeError(f"its type is {dtype}")

@@ -1,12 +1,11 @@
 """Count, pick and join the rows of whatever holds them: arrays, frames, sparse matrices, lists."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import _safe_indexing
-lazy import narwhals
-lazy import polars
 
 
 def count_rows(X: Any) -> int:
@@ -31,8 +30,10 @@ def joined_rows(first: Any, second: Any) -> Any:
         return sp.vstack([first, sp.csr_array(second)], "csr")
     if hasattr(first, "vstack"):  # polars, which widens types only if asked
         frames = [first, second.select(first.columns)]
-        return polars.concat(frames, how="vertical_relaxed")
+        return import_module("polars").concat(frames, how="vertical_relaxed")
     if hasattr(first, "columns"):
+        import narwhals
+
         frames = [narwhals.from_native(frame, eager_only=True) for frame in (first, second)]
         return narwhals.concat([frame.select(frames[0].columns) for frame in frames]).to_native()
     return [*first, *second] if isinstance(first, list | tuple) else np.concatenate((first, second))

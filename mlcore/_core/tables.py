@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-lazy import pandas as pd
 
 
 class Table:
@@ -64,4 +63,6 @@ class Table:
 
     def to_frame(self) -> Any:
         """Return a pandas frame, indexed by the first column."""
+        import pandas as pd
+
         return pd.DataFrame(self.columns).set_index(next(iter(self.columns)))

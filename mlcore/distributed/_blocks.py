@@ -15,7 +15,6 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 from dask.delayed import Delayed
-lazy import pandas as pd
 
 from mlcore._core.rows import count_rows
 from mlcore._core.weights import check_sample_weight
@@ -144,6 +143,8 @@ def stacked(parts: Sequence[Any]) -> Any:
     if parts[0] is None:
         return None
     if hasattr(parts[0], "iloc"):
+        import pandas as pd
+
         return pd.concat(parts, ignore_index=True)
     return sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-lazy from matplotlib import pyplot
 
 from mlcore._core.corpus import Texts, token_lists
 from mlcore._core.files import PathLike
@@ -214,6 +213,8 @@ class WordVectors:
             TSNE(perplexity=perplexity, random_state=random_state).fit(unit(self[words])).embedding_
         )
         if ax is None:
+            from matplotlib import pyplot
+
             ax = pyplot.subplots(figsize=(8, 6), layout="constrained")[1]
         ax.scatter(*points.T, s=12)
         for word, point in zip(words, points, strict=True):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from joblib import wrap_non_picklable_objects
 from sklearn.metrics import get_scorer_names
-lazy import narwhals
 
 from mlcore.evaluation._evaluate import Trial
 from mlcore.evaluation._tasks import Data, Folds
@@ -35,6 +34,8 @@ def check_limits(satisfice: Any) -> dict[str, float]:
 def _latency(model: Any, row: Any) -> float:
     """Return the median microseconds to predict one row, which a table model gets as a dict."""
     if isinstance(model, Tabular) and hasattr(row, "columns"):
+        import narwhals
+
         row = narwhals.from_native(row).rows(named=True)[0]
     names = ("predict", "score_samples", "transform")
     call = next((getattr(model, name) for name in names if hasattr(model, name)), None)

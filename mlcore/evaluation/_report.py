@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-lazy from matplotlib import pyplot
 
 from mlcore._core.tables import Table
 
@@ -41,6 +40,8 @@ class Report(Table):
     def plot(self, ax: Any = None) -> Any:
         """Draw the result on Matplotlib axes, new ones by default, and return them."""
         if own := ax is None:
+            from matplotlib import pyplot
+
             ax = pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
         self._draw(ax)
         if own:  # rows are evenly spaced, so the label with most lines decides the height

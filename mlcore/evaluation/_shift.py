@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc
-lazy import narwhals
 
 from mlcore._core.rows import count_rows, take_rows
 from mlcore.evaluation._binned import Binned, bin_columns
@@ -51,6 +50,8 @@ def with_columns_from(X: Any, donor: Any, names: list[Any], generator: np.random
             X[name] = donor[name].array
         return X
     if hasattr(X, "columns"):
+        import narwhals
+
         frame, other = (narwhals.from_native(table, eager_only=True) for table in (X, donor))
         return frame.with_columns(other.get_column(name) for name in names).to_native()
     if isinstance(X[0], dict):

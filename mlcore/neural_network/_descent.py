@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
-lazy from matplotlib import pyplot
 
 from mlcore._core.estimator import Estimator
 from mlcore._core.parameters import BOOLEAN, N_JOBS, VERBOSE, Rule, integer, number, one_of
@@ -108,6 +107,8 @@ class Descending(Estimator):
         """Draw the training loss, and any held-out loss, on matplotlib axes; return those."""
         check_is_fitted(self)
         if ax is None:
+            from matplotlib import pyplot
+
             ax = pyplot.subplots(layout="constrained")[1]
         ax.plot(range(1, len(self.loss_curve_) + 1), self.loss_curve_, label="training")
         if held_out := self.validation_loss_curve_:

@@ -9,22 +9,16 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-lazy import narwhals
-lazy import pandas
-lazy import polars
-lazy from scipy import stats
-lazy from scipy.interpolate import BSpline
 
 from mlcore._core.columns import Columns
 from mlcore._core.estimator import Estimator
 from mlcore._kernels.tree.structure import NODE
 from mlcore.persistence import _names
-lazy from mlcore.embeddings import WordVectors
-lazy from mlcore.persistence._checks import check_object
 
 _SCALARS = (type(None), bool, int, float, str)
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
@@ -139,11 +133,13 @@ def _frame_entry(frame: Any) -> list[Any]:
 
 
 def _frame(names: list[Any], cells: list[np.ndarray], flags: list[Any], index: Any) -> Any:
+    import narwhals
+
     columns = {n: c.tolist() if c.dtype == object else c for n, c in zip(names, cells, strict=True)}
     if index is None:
-        native = polars.DataFrame(columns, nan_to_null=True)
+        native = import_module("polars").DataFrame(columns, nan_to_null=True)
     else:
-        native = pandas.DataFrame(columns, index)
+        native = import_module("pandas").DataFrame(columns, index)
     frame = narwhals.from_native(native)
     for name, (declared, zoned) in zip(names, flags, strict=True):
         column = frame.get_column(name)
@@ -196,20 +192,28 @@ def _random(legacy: bool, state: dict[str, Any]) -> Any:
 
 
 def _vectors(words: list[str], matrix: np.ndarray) -> Any:
+    from mlcore.embeddings import WordVectors
+
     return WordVectors(words, matrix)
 
 
 def _spline(*parts: Any) -> Any:
+    from scipy.interpolate import BSpline
+
     return BSpline(*parts)
 
 
 def _prior(name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
+    from scipy import stats
+
     if name not in (*_PRIORS, "dirichlet"):
         raise ValueError(f"{name!r} is not a prior.")
     return getattr(stats, name)(*arguments, **options)
 
 
 def _object(name: str, attributes: list[str], values: list[Any]) -> Any:
+    from mlcore.persistence._checks import check_object
+
     if (kind := _names.class_named(name)) is None or name.endswith("WordVectors"):
         raise ValueError(f"{name!r} is not a class that this release loads.")
     state = dict(zip(attributes, values, strict=True))

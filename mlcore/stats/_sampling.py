@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-lazy from matplotlib import pyplot
 
 from mlcore._core.inputs import check_matrix
 from mlcore._core.parameters import CALLABLE, NONE, Rule, integer, number
@@ -66,6 +65,8 @@ class Study(Table):
     def plot(self, axes: Any = None) -> Any:
         """Draw the bias, and the variance and MSE, on two matplotlib axes; return those."""
         if axes is None:
+            from matplotlib import pyplot
+
             axes = pyplot.subplots(1, 2, figsize=(9, 3.5), layout="constrained")[1]
         left, right = axes
         left.axhline(0, color="grey", linewidth=0.8)

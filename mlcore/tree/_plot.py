@@ -5,10 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-lazy import matplotlib.pyplot as plt
-lazy from matplotlib import colormaps
-lazy from matplotlib.colors import to_rgba_array
-lazy from matplotlib.text import Text
 
 from mlcore._core.parameters import BOOLEAN, NONE, integer, number, one_of
 from mlcore.tree._labels import FITTED_TREE, Labels, number_text
@@ -42,6 +38,8 @@ def plot_tree(
     ``fill_colors`` lists a Matplotlib colour for each class, or one for the values. ``proportion``
     shows shares in place of counts. The text fits the axes unless ``fontsize`` is given.
     """
+    import matplotlib.pyplot as plt
+
     FITTED_TREE.check("plot_tree", "decision_tree", decision_tree)
     (NONE | integer(0)).check("plot_tree", "max_depth", max_depth)
     one_of("all", "root", "none").check("plot_tree", "label", label)
@@ -173,6 +171,9 @@ def _lines(
 
 def _colours(labels: Labels, given: Any) -> np.ndarray:
     """A class is a hue, which is stronger the clearer its lead; a value or purity is a strength."""
+    from matplotlib import colormaps
+    from matplotlib.colors import to_rgba_array
+
     tree = labels.tree
     palette = to_rgba_array(colormaps["tab10"](np.arange(10)) if given is None else given)[:, :3]
     if given is not None and len(palette) != tree.n_classes[0]:
@@ -194,6 +195,8 @@ def _colours(labels: Labels, given: Any) -> np.ndarray:
 
 def _fitting_size(ax: Any, boxes: list[Any]) -> float:
     """Return the font size at which no box touches a neighbour or a side, with room for edges."""
+    from matplotlib.text import Text
+
     room, current = ax.get_window_extent().size, boxes[0].get_fontsize()
     sizes = np.array([Text.get_window_extent(box).size for box in boxes])
     widths, heights = ((sizes + current * ax.figure.dpi / 72) / room).T  # padded by one letter
