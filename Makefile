@@ -44,6 +44,7 @@ test: install
 
 # The linters have their own environment, so that their NumPy is not the tests'.
 lint: BIN := $(abspath build/lint)/bin
+lint: PATH := $(abspath build/lint)/bin:$(PATH)
 lint:
 	$(PYTHON) -m venv build/lint
 	$(BIN)/pip install --quiet --group lint
