@@ -170,7 +170,10 @@ def measure_apart(entry: Entry, case: str, library: str, seconds: float) -> dict
     """Measure in a fork. This process has started no threads, nor imported mlcore."""
     table(case)
     if library != "mlcore":
-        import_module(f"{library}.{(entry.rival or entry.path).partition('.')[0]}")
+        try:
+            import_module(f"{library}.{(entry.rival or entry.path).partition('.')[0]}")
+        except ImportError:  # scikit-learn-intelex can lag behind scikit-learn
+            return {}
     receiver, sender = multiprocessing.Pipe(False)
     child = multiprocessing.get_context("fork").Process(
         target=measure, args=(entry, case, library, sender)
@@ -251,6 +254,8 @@ def main() -> None:
             for library in rivals(entry, case) if found["mlcore"] else ():
                 seconds = max(TIMEOUT, math.ceil(2 * found["mlcore"]["fit"]) + 1)
                 found[library] = found.get(library) or measure_apart(entry, case, library, seconds)
+                if not found[library]:
+                    print(f"{key}: {library} did not run")
             options.results.write_text(json.dumps(results))
     print(*sorted(outcomes(results, options.filter)), *growth(results, options.filter), sep="\n")
 
